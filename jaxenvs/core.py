@@ -1,0 +1,109 @@
+"""What every environment is: two pure functions for one world, and the record that they return."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.typing import ArrayLike
+
+from jaxenvs import spaces
+
+State = Any
+"""A pytree of plain arrays. Its structure is the environment's own business."""
+
+Observation = dict[str, Any]
+
+Policy = Callable[[Any, Observation, jax.Array], tuple[Any, jax.Array]]
+"""`(carry, obs, key) -> (carry, action)`, for one world."""
+
+
+@struct.dataclass(kw_only=True)
+class Outcome:
+    """What a step came to, apart from its observation.
+
+    Attributes:
+        reward: float32; 0 at a reset.
+        terminated: The task ended by its own rule.
+        truncated: The episode was cut short, by its length or by a physics fault.
+        info: Always has the flags `is_success` and `physics_fault`.
+        final_obs: Under `AutoReset(final_obs=True)`, the observation from before any reset. Otherwise None.
+    """
+
+    reward: jax.Array
+    terminated: jax.Array
+    truncated: jax.Array
+    info: dict[str, jax.Array]
+    final_obs: Observation | None = None
+
+    @property
+    def done(self) -> jax.Array:
+        """Whether the episode ended, for either reason."""
+        return self.terminated | self.truncated
+
+
+@struct.dataclass(kw_only=True)
+class TimeStep(Outcome):
+    """An outcome with its observation. `reset` and `step` give it the same structure, shapes and dtypes."""
+
+    obs: Observation
+
+
+class Env(abc.ABC):
+    """An immutable description of one world. Batch it with `jax.vmap` and compile it with `jax.jit`.
+
+    Users call `reset` and `step`. Tasks and transforms supply the three parts that those are made of: `start`,
+    `advance` and `observe`. Keeping the last apart lets a transform advance many times and observe once.
+    """
+
+    @property
+    @abc.abstractmethod
+    def observation_space(self) -> spaces.Dict:
+        """The space of `TimeStep.obs`."""
+
+    @property
+    @abc.abstractmethod
+    def action_space(self) -> spaces.Box:
+        """The space of one action."""
+
+    @abc.abstractmethod
+    def start(self, key: jax.Array, spawn: ArrayLike | None) -> tuple[State, Outcome]:
+        """Begin an episode."""
+
+    @abc.abstractmethod
+    def advance(self, state: State, action: jax.Array) -> tuple[State, Outcome]:
+        """Apply one action, which has the shape and dtype of `action_space`."""
+
+    @abc.abstractmethod
+    def observe(self, state: State) -> tuple[State, Observation]:
+        """Look at the world, once per `reset` or `step`. The state may remember what was seen."""
+
+    def reset(self, key: jax.Array, spawn: ArrayLike | None = None) -> tuple[State, TimeStep]:
+        """Begin an episode at `spawn`, or else at a start drawn from `key`."""
+        return self._observed(*self.start(key, spawn))
+
+    def step(self, state: State, action: ArrayLike) -> tuple[State, TimeStep]:
+        """Apply one action. Past the end of an episode the world simply goes on."""
+        action = shaped("action", action, self.action_space.shape).astype(self.action_space.dtype)
+        return self._observed(*self.advance(state, action))
+
+    def _observed(self, state: State, outcome: Outcome) -> tuple[State, TimeStep]:
+        state, obs = self.observe(state)
+        return state, TimeStep(obs=obs, **vars(outcome))
+
+
+def shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> jax.Array:
+    """Return `value` as an array, or say what shape one world's `name` must have."""
+    array = jnp.asarray(value)
+    if array.shape != shape:
+        raise ValueError(
+            f"{name} must have shape {shape}, got {array.shape}. An env is one world: batch it with jax.vmap."
+        )
+    return array
+
+
+def select(condition: jax.Array, if_true: Any, if_false: Any) -> Any:
+    """Choose between two pytrees of one world."""
+    return jax.tree.map(lambda a, b: jax.lax.select(condition, a, b), if_true, if_false)

@@ -1,0 +1,72 @@
+"""Whole episodes as one `lax.scan`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.typing import ArrayLike
+
+from jaxenvs.checks import check_count
+from jaxenvs.core import Env, Observation, Policy, State, TimeStep
+
+
+@struct.dataclass
+class Rollout:
+    """One world's run.
+
+    Attributes:
+        first: What `reset` returned.
+        actions: The actions taken, stacked over time.
+        steps: What each action led to, stacked over time.
+        state: The state after the last action.
+    """
+
+    first: TimeStep
+    actions: jax.Array
+    steps: TimeStep
+    state: State
+
+
+def rollout(
+    env: Env, policy: Policy, key: jax.Array, length: int, carry: Any = None, spawn: ArrayLike | None = None
+) -> Rollout:
+    """Reset one world with `key` and run `policy` for `length` steps, going on past the end of an episode.
+
+    Args:
+        env: The environment.
+        policy: `(carry, obs, key) -> (carry, action)`.
+        key: The world's key. Vmap over it for a batch.
+        length: The number of steps.
+        carry: The policy's first carry.
+        spawn: The start, if it is not to be drawn from `key`.
+    """
+    check_count("length", length)
+    state, first = env.reset(key, spawn)
+    (state, *_), (actions, steps) = jax.lax.scan(
+        policy_step(env, policy, key), (state, first.obs, carry), jnp.arange(length, dtype=jnp.int32)
+    )
+    return Rollout(first, actions, steps, state)
+
+
+Loop = tuple[State, Observation, Any]
+
+
+def policy_step(env: Env, policy: Policy, key: jax.Array) -> Callable[[Loop, jax.Array], tuple[Loop, Any]]:
+    """Return the body of a rollout: `((state, obs, carry), step number) -> (the same, (action, step))`."""
+    # A stream of its own, far from the keys that a task or `AutoReset` derives from the same key.
+    policy_key = jax.random.fold_in(key, 2**32 - 1)
+
+    def body(loop: Loop, index: jax.Array) -> tuple[Loop, Any]:
+        state, obs, carry = loop
+        carry, action = policy(carry, obs, jax.random.fold_in(policy_key, index))
+        state, step = env.step(state, action)
+        return (state, step.obs, carry), (jnp.asarray(action), step)
+
+    return body
+
+
+def random_policy(env: Env) -> Policy:
+    """Return a policy that draws every action uniformly from the action space."""
+    return lambda carry, obs, key: (carry, env.action_space.sample(key))

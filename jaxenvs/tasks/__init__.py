@@ -1,0 +1,1 @@
+"""The tasks: each has a scene, its rules and a scripted expert."""
