@@ -9,6 +9,8 @@ from jaxenvs.checks import check_choice
 from jaxenvs.core import Policy
 from jaxenvs.seeds import Seeds, as_seeds
 from jaxenvs.tasks.base import Task
+from jaxenvs.tasks.pusht.expert import expert as pusht_expert
+from jaxenvs.tasks.pusht.task import PushT
 
 
 class Entry(NamedTuple):
@@ -16,7 +18,9 @@ class Entry(NamedTuple):
     expert: Policy
 
 
-TASKS: dict[str, Entry] = {}
+TASKS: dict[str, Entry] = {
+    "pusht": Entry(PushT, pusht_expert),
+}
 
 
 def _entry(task: str) -> Entry:

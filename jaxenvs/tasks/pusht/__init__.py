@@ -1,0 +1,1 @@
+"""A disc that pushes a T-shaped block in the plane, after gym-pusht."""

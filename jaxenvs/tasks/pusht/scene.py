@@ -1,0 +1,50 @@
+"""The shapes of PushT. Lengths are in pixels of a 512 x 512 arena, and an angle turns x towards y.
+
+The T's pose is that of its own frame, whose origin is the middle of the bar's outer edge and whose y runs down the
+stem.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+ARENA_SIZE = 512
+AGENT_RADIUS = 15
+
+# The walls are four rounded segments, along the sides of a square.
+WALL_MIDDLE = 255.5
+WALL_REACH = 250.5
+WALL_RADIUS = 2
+
+# The T is two rectangles, the bar and the stem, both centred on its y axis.
+HALF_WIDTH = np.array([60, 15], np.float32)
+HALF_HEIGHT = np.array([15, 45], np.float32)
+CENTRE_Y = np.array([15, 75], np.float32)
+
+# The T's x and y at each rectangle's corners, in the reference's keypoint order.
+CORNER_X = (HALF_WIDTH[:, None] * np.array([-1, 1, 1, -1], np.float32)).ravel()
+CORNER_Y = (CENTRE_Y[:, None] + HALF_HEIGHT[:, None] * np.array([-1, -1, 1, 1], np.float32)).ravel()
+
+# The T has unit mass. The reference averages the rectangles' centres without weighting them, and counts the bar's
+# moment of inertia twice in place of the stem's.
+GRAVITY_Y = 45
+INERTIA = 3000
+
+GOAL = np.array([256, 256, np.pi / 4], np.float32)
+
+
+def rotate(cos: jax.Array, sin: jax.Array, x: ArrayLike, y: ArrayLike) -> tuple[jax.Array, jax.Array]:
+    """Turn a vector by the angle of this cosine and sine."""
+    return cos * x - sin * y, sin * x + cos * y
+
+
+def gravity_offset(angle: jax.Array) -> jax.Array:
+    """Return the vector from the T's origin to its centre of gravity."""
+    return GRAVITY_Y * jnp.stack([-jnp.sin(angle), jnp.cos(angle)])
+
+
+def corners(x: jax.Array, y: jax.Array, angle: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return the x and the y of the T's eight corners at a pose, for a row of worlds."""
+    dx, dy = rotate(jnp.cos(angle), jnp.sin(angle), CORNER_X[:, None], CORNER_Y[:, None])
+    return x + dx, y + dy

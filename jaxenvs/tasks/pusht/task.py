@@ -1,0 +1,116 @@
+"""The PushT task."""
+
+import dataclasses
+import functools
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from jaxenvs import spaces
+from jaxenvs.core import Observation
+from jaxenvs.tasks.base import Task, Transition
+from jaxenvs.tasks.pusht import physics, scene
+from jaxenvs.tasks.pusht.coverage import coverage
+
+SUCCESS_COVERAGE = 0.95
+
+# The reference draws whole numbers from these half-open ranges: the agent's x and y, then the T's.
+_LOWEST = np.array([50, 50, 100, 100], np.int32)
+_HIGHEST = np.array([450, 450, 400, 400], np.int32)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PushT(Task):
+    """Push a T-shaped block onto its outline with a round agent, as in gym-pusht.
+
+    Lengths are in pixels of a 512 x 512 arena. The T's position is the middle of its bar's outer edge. The physics is
+    plain JAX, so `backend` and `deterministic` change nothing.
+
+    Observation:
+        `agent_pos` (2) and `environment_state`. With `obs_type="state"` that is the T's x, y and angle modulo 2 pi, and
+        there is also `agent_vel` (2), per second. With `"keypoints"` it is the x and y of the T's eight corners (16).
+
+    Action:
+        The point, from 0 to 512 in x and y, towards which the agent is driven for 0.1 s.
+
+    Reward:
+        The share of the goal that the T covers, over 0.95, and at most 1. `info["coverage"]` is the share itself.
+
+    End:
+        Terminated on success, which is a coverage above 0.95. Truncated after 300 steps.
+
+    Spawn:
+        The agent's x and y, then the T's x, y and angle.
+    """
+
+    obs_types: ClassVar[tuple[str, ...]] = ("state", "keypoints")
+    spawn_size: ClassVar[int] = 5
+    absolute_actions: ClassVar[bool] = True
+
+    episode_length: int | None = 300
+
+    @functools.cached_property
+    def action_space(self) -> spaces.Box:
+        return spaces.Box(0, scene.ARENA_SIZE, (2,))
+
+    def draw_spawn(self, key: jax.Array) -> jax.Array:
+        draws = jax.random.uniform(key, (5,), jnp.float32)
+        places = _LOWEST + (draws[:4] * (_HIGHEST - _LOWEST).astype(np.float32)).astype(jnp.int32)
+        return spawn_from_reference(jnp.append(places.astype(jnp.float32), 2 * np.pi * draws[4]))
+
+    def reference_spawn(self, seed: int) -> np.ndarray:
+        state = reference_state(seed)
+        state[4] %= 2 * np.pi
+        return np.asarray(spawn_from_reference(state))
+
+    def begin(self, spawn: jax.Array) -> physics.World:
+        return physics.at_rest(spawn[:2], spawn[2:])
+
+    def simulate(self, world: physics.World, action: jax.Array) -> Transition:
+        world = physics.step(world, action)
+        covered = coverage(world.block_pose)
+        return Transition(world, jnp.minimum(covered / SUCCESS_COVERAGE, 1), covered > SUCCESS_COVERAGE)
+
+    def measure(self, world: physics.World) -> Observation:
+        pose = world.block_pose
+        if self.obs_type == "keypoints":
+            return {"agent_pos": world.agent_pos, "environment_state": jnp.hstack(scene.corners(*pose)).ravel()}
+        wrapped = jnp.append(pose[:2], pose[2] % (2 * np.pi))
+        return {"agent_pos": world.agent_pos, "agent_vel": world.agent_vel, "environment_state": wrapped}
+
+    def describe(self, world: physics.World) -> dict[str, jax.Array]:
+        return {"coverage": coverage(world.block_pose)}
+
+
+def reference_state(seed: int) -> np.ndarray:
+    """Return what gym-pusht draws for `reset(seed=seed)`, in the meaning of its `reset_to_state`."""
+    generator = np.random.default_rng(seed)
+    places = [generator.integers(low, high) for low, high in zip(_LOWEST, _HIGHEST, strict=True)]
+    return np.array([*places, generator.uniform(-np.pi, np.pi)])
+
+
+def spawn_from_reference(state: ArrayLike) -> jax.Array:
+    """Return the spawn that gym-pusht's `reset_to_state` gives for these five numbers.
+
+    The reference places the T upright and then turns it about its centre of gravity, which moves its origin. The
+    physics step that it then takes moves nothing; how it parts overlapping shapes shows in the first `step`.
+    """
+    state = jnp.asarray(state, jnp.float32)
+    return state.at[2:4].add(scene.gravity_offset(jnp.float32(0)) - scene.gravity_offset(state[4]))
+
+
+def reference_info(world: physics.World) -> dict[str, jax.Array]:
+    """Return the entries of gym-pusht's `info` that ours lacks.
+
+    Its `n_contacts` divides the step's contact points by 1000 and rounds up, so it is only ever 0 or 1.
+    """
+    return {
+        "pos_agent": world.agent_pos,
+        "vel_agent": world.agent_vel,
+        "block_pose": world.block_pose,
+        "goal_pose": jnp.asarray(scene.GOAL),
+        "n_contacts": physics.touched(world).astype(jnp.int32),
+    }
