@@ -80,6 +80,15 @@ class Env(abc.ABC):
     def observe(self, state: State) -> tuple[State, Observation]:
         """Look at the world, once per `reset` or `step`. The state may remember what was seen."""
 
+    @property
+    def unwrapped(self) -> "Env":
+        """The task under any transforms."""
+        return self
+
+    def task_state(self, state: State) -> State:
+        """Return the part of `state` that belongs to `unwrapped`."""
+        return state
+
     def reset(self, key: jax.Array, spawn: ArrayLike | None = None) -> tuple[State, TimeStep]:
         """Begin an episode at `spawn`, or else at a start drawn from `key`."""
         return self._observed(*self.start(key, spawn))

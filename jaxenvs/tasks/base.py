@@ -51,6 +51,8 @@ class Task(Env):
 
     obs_types: ClassVar[tuple[str, ...]] = ("state",)
     spawn_size: ClassVar[int]
+    absolute_actions: ClassVar[bool] = False
+    """Whether an action is a target for "agent_pos", rather than an increment."""
 
     obs_type: str = "state"
     backend: str = "auto"

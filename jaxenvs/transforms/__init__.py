@@ -1,0 +1,45 @@
+"""Pure transforms of environments. A transform is a frozen value, and `transform(env)` is an environment."""
+
+from jaxenvs.transforms.action_repeat import ActionRepeat
+from jaxenvs.transforms.actions import ActionTransform, DeltaAction, RescaleAction
+from jaxenvs.transforms.auto_reset import AutoReset
+from jaxenvs.transforms.base import Compose, StatefulTransform, Transform, applied
+from jaxenvs.transforms.episodes import EpisodeStats, StepCounter
+from jaxenvs.transforms.frame_stack import FrameStack
+from jaxenvs.transforms.functions import MapAction, MapObservation, MapReward
+from jaxenvs.transforms.normalize import Normalize
+from jaxenvs.transforms.observations import (
+    ChannelsFirst,
+    Flatten,
+    ObservationTransform,
+    RenameKeys,
+    ScaleImage,
+    SelectKeys,
+)
+from jaxenvs.transforms.statistics import RunningStats
+
+__all__ = [
+    "ActionRepeat",
+    "ActionTransform",
+    "AutoReset",
+    "ChannelsFirst",
+    "Compose",
+    "DeltaAction",
+    "EpisodeStats",
+    "Flatten",
+    "FrameStack",
+    "MapAction",
+    "MapObservation",
+    "MapReward",
+    "Normalize",
+    "ObservationTransform",
+    "RenameKeys",
+    "RescaleAction",
+    "RunningStats",
+    "ScaleImage",
+    "SelectKeys",
+    "StatefulTransform",
+    "StepCounter",
+    "Transform",
+    "applied",
+]

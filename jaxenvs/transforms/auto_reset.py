@@ -1,0 +1,62 @@
+"""A new episode in the step that ends the old one."""
+
+import dataclasses
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.typing import ArrayLike
+
+from jaxenvs.checks import check_flag
+from jaxenvs.core import Env, Outcome, State, select
+from jaxenvs.transforms.base import StatefulTransform
+
+# Far from the keys that a task splits off the same key, and next to the stream of a rollout's policy.
+_STREAM = 2**32 - 2
+
+
+@struct.dataclass
+class AutoResetState:
+    """`stream` is a key's raw data, because NumPy and most checkpoint formats cannot hold a typed key."""
+
+    inner: State
+    stream: jax.Array
+    episode: jax.Array
+
+
+@dataclasses.dataclass(frozen=True)
+class AutoReset(StatefulTransform):
+    """Begins a new episode in the step that ends one, and resets every inner transform with it.
+
+    In that step `obs` opens the new episode, while the reward, the flags and `info` describe the old one. The first
+    episode is the inner environment's own for the key and `spawn`. Each later start is drawn afresh, and depends
+    only on the key and the episode's number.
+
+    Attributes:
+        final_obs: Whether to give the observation from before any reset as `step.final_obs`. It costs a second
+            observation on every step.
+    """
+
+    resets: ClassVar[bool] = True
+
+    final_obs: bool = False
+
+    def __post_init__(self) -> None:
+        check_flag("final_obs", self.final_obs)
+
+    def start(self, env: Env, key: jax.Array, spawn: ArrayLike | None) -> tuple[AutoResetState, Outcome]:
+        inner, outcome = env.start(key, spawn)
+        stream = jax.random.bits(jax.random.fold_in(key, _STREAM), (2,), jnp.uint32)
+        return AutoResetState(inner, stream, jnp.uint32(0)), self._with_final_obs(env, inner, outcome)
+
+    def advance(self, env: Env, state: AutoResetState, action: jax.Array) -> tuple[AutoResetState, Outcome]:
+        inner, outcome = env.advance(state.inner, action)
+        stream = jax.random.wrap_key_data(state.stream, impl="threefry2x32")
+        fresh, _ = env.start(jax.random.fold_in(stream, state.episode), None)
+        state = AutoResetState(select(outcome.done, fresh, inner), state.stream, state.episode + outcome.done)
+        return state, self._with_final_obs(env, inner, outcome)
+
+    def _with_final_obs(self, env: Env, inner: State, outcome: Outcome) -> Outcome:
+        # The state that `observe` returns is dropped, or the step's own observation would be remembered twice.
+        return dataclasses.replace(outcome, final_obs=env.observe(inner)[1]) if self.final_obs else outcome

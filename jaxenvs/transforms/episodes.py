@@ -1,0 +1,70 @@
+"""Transforms that count what happens in an episode."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax.typing import ArrayLike
+
+from jaxenvs.checks import check_count
+from jaxenvs.core import Env, Outcome, State
+from jaxenvs.transforms.base import StatefulTransform
+
+
+@struct.dataclass
+class StepCounterState:
+    inner: State
+    steps: jax.Array
+
+
+@dataclasses.dataclass(frozen=True)
+class StepCounter(StatefulTransform):
+    """Gives `info["step_count"]`, and truncates the episode on step `max_steps`. The task's own limit still holds."""
+
+    max_steps: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_steps is not None:
+            check_count("max_steps", self.max_steps)
+
+    def start(self, env: Env, key: jax.Array, spawn: ArrayLike | None) -> tuple[StepCounterState, Outcome]:
+        return self._counted(*env.start(key, spawn), jnp.int32(0))
+
+    def advance(self, env: Env, state: StepCounterState, action: jax.Array) -> tuple[StepCounterState, Outcome]:
+        return self._counted(*env.advance(state.inner, action), state.steps + 1)
+
+    def _counted(self, inner: State, outcome: Outcome, steps: jax.Array) -> tuple[StepCounterState, Outcome]:
+        truncated = outcome.truncated | (self.max_steps is not None and steps >= self.max_steps)
+        info = {**outcome.info, "step_count": steps}
+        return StepCounterState(inner, steps), dataclasses.replace(outcome, truncated=truncated, info=info)
+
+
+@struct.dataclass
+class EpisodeStatsState:
+    inner: State
+    reward: jax.Array
+    length: jax.Array
+    success: jax.Array
+
+
+@dataclasses.dataclass(frozen=True)
+class EpisodeStats(StatefulTransform):
+    """Gives `episode_return`, `episode_length` and `episode_success` (at any step so far) in `info`.
+
+    They are running values, so read them where `done` is set.
+    """
+
+    def start(self, env: Env, key: jax.Array, spawn: ArrayLike | None) -> tuple[EpisodeStatsState, Outcome]:
+        inner, outcome = env.start(key, spawn)
+        return self._reported(EpisodeStatsState(inner, jnp.float32(0), jnp.int32(0), jnp.bool(False)), outcome)
+
+    def advance(self, env: Env, state: EpisodeStatsState, action: jax.Array) -> tuple[EpisodeStatsState, Outcome]:
+        inner, outcome = env.advance(state.inner, action)
+        success = state.success | outcome.info["is_success"]
+        state = EpisodeStatsState(inner, state.reward + outcome.reward, state.length + 1, success)
+        return self._reported(state, outcome)
+
+    def _reported(self, state: EpisodeStatsState, outcome: Outcome) -> tuple[EpisodeStatsState, Outcome]:
+        stats = {"episode_return": state.reward, "episode_length": state.length, "episode_success": state.success}
+        return state, dataclasses.replace(outcome, info={**outcome.info, **stats})

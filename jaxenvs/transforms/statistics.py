@@ -1,0 +1,138 @@
+"""Statistics of observations and actions: fixed ones from a dataset, and running ones."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from jaxenvs.checks import check_choice
+
+Stats = Mapping[str, Mapping[str, Any]] | str | os.PathLike[str]
+
+MODES = {"mean_std": ("mean", "std"), "min_max": ("min", "max")}
+
+
+def read_stats(stats: Stats) -> Mapping[str, Any]:
+    """Return the entries of a dict of statistics, or of a JSON file of them."""
+    entries: Any = stats
+    if isinstance(stats, str | os.PathLike):
+        try:
+            entries = json.loads(Path(stats).read_bytes())
+        except ValueError as error:
+            raise ValueError(f"{stats} is not valid JSON: {error}") from error
+    if not isinstance(entries, Mapping):
+        raise ValueError(f"Statistics must be a dict with an entry for each key, got {type(entries).__name__}.")
+    return entries
+
+
+@dataclasses.dataclass(frozen=True)
+class Scaling:
+    """`value = centre + spread * normalised`. The arrays are held flat, in tuples, so that it can be hashed."""
+
+    shape: tuple[int, ...]
+    centre: tuple[float, ...]
+    spread: tuple[float, ...]
+
+    @classmethod
+    def of(cls, name: str, entry: Any, mode: str) -> "Scaling":
+        """Read one key's statistics. A constant dimension gets a spread of 0."""
+        check_choice("mode", mode, MODES)
+        first, second = (_numbers(name, entry, field) for field in MODES[mode])
+        if first.size > 1 and second.size > 1 and first.shape != second.shape:
+            raise ValueError(f"The statistics of {name!r} differ in shape: {first.shape} and {second.shape}.")
+        first, second = np.broadcast_arrays(first, second)
+        centre, spread = (first, second) if mode == "mean_std" else ((first + second) / 2, (second - first) / 2)
+        if np.any(spread < 0):
+            raise ValueError(f"The statistics of {name!r} have a negative std, or a max below the min.")
+        spread = np.where(_is_constant(centre, spread), 0, spread)
+        return cls(centre.shape, tuple(centre.ravel().tolist()), tuple(spread.ravel().tolist()))
+
+    def fitted(self, name: str, shape: tuple[int, ...]) -> "Scaling":
+        """Return it in a shape that broadcasts to `shape`."""
+        # LeRobot keeps an image's statistics as (channels, 1, 1), and ours have their channels last.
+        per_channel = len(shape) >= 3 and self.shape[1:] == (1, 1)
+        for own in [self.shape, self.shape[:1]] if per_channel else [self.shape]:
+            if len(own) <= len(shape) and all(a in (1, b) for a, b in zip(own[::-1], shape[::-1], strict=False)):
+                return dataclasses.replace(self, shape=own)
+        raise ValueError(f"Statistics of shape {self.shape} do not fit {name!r}, which has shape {shape}.")
+
+    def normalize(self, value: Any) -> Any:
+        """Return the normalised value. A constant dimension is only centred."""
+        centre, spread = self.arrays()
+        return (value - centre) / np.where(spread == 0, 1, spread)
+
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the centre and the spread."""
+        return np.array(self.centre, np.float32).reshape(self.shape), np.array(self.spread, np.float32).reshape(
+            self.shape
+        )
+
+
+@struct.dataclass
+class RunningStats:
+    """The mean and variance of every array in a pytree. A training loop carries it, so updates never recompile."""
+
+    count: jax.Array
+    mean: Any
+    variance: Any
+
+    @classmethod
+    def like(cls, example: Any) -> "RunningStats":
+        """Return empty statistics for values shaped like `example`, which has no batch axis."""
+        mean, variance = (jax.tree.map(lambda x: jnp.zeros(jnp.shape(x), jnp.float32), example) for _ in range(2))
+        return cls(jnp.float32(0), mean, variance)
+
+    def update(self, batch: Any) -> "RunningStats":
+        """Return the statistics with `batch` added. All its extra leading axes count as the batch."""
+        rows = jax.tree.map(_rows, self.mean, batch)
+        added = len(jax.tree.leaves(rows)[0])
+        if not added:
+            return self
+        count = self.count + added
+        new, old = added / count, self.count / count
+
+        def pooled(mean: jax.Array, variance: jax.Array, rows: jax.Array) -> jax.Array:
+            return old * variance + new * rows.var(0) + old * new * (rows.mean(0) - mean) ** 2
+
+        mean = jax.tree.map(lambda mean, rows: mean + new * (rows.mean(0) - mean), self.mean, rows)
+        return RunningStats(count, mean, jax.tree.map(pooled, self.mean, self.variance, rows))
+
+    def normalize(self, value: Any) -> Any:
+        """Return `(value - mean) / std`. A constant dimension is only centred."""
+
+        def scaled(x: jax.Array, mean: jax.Array, variance: jax.Array) -> jax.Array:
+            std = jnp.sqrt(variance)
+            return (x - mean) / jnp.where(_is_constant(mean, std), 1, std)
+
+        return jax.tree.map(scaled, value, self.mean, self.variance)
+
+
+def _is_constant(centre: Any, spread: Any) -> Any:
+    """Rounding alone leaves a constant with a spread of a few float32 steps."""
+    return spread <= 1e-6 * abs(centre) + 1e-8
+
+
+def _rows(mean: jax.Array, batch: Any) -> jax.Array:
+    batch = jnp.asarray(batch, jnp.float32)
+    if batch.shape[batch.ndim - mean.ndim :] != mean.shape:
+        raise ValueError(f"A batch of values of shape {mean.shape} must end in that shape, got {batch.shape}.")
+    return batch.reshape(-1, *mean.shape)
+
+
+def _numbers(name: str, entry: Any, field: str) -> np.ndarray:
+    if not isinstance(entry, Mapping) or field not in entry:
+        raise ValueError(f"The statistics of {name!r} have no {field!r}. The modes and what they need: {MODES}.")
+    try:
+        numbers = np.asarray(entry[field], np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The {field} of {name!r} must be an array of numbers: {error}") from error
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"The {field} of {name!r} must be finite numbers, got {entry[field]!r}.")
+    return numbers

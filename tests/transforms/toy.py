@@ -1,0 +1,70 @@
+"""A task small enough to work out by hand, and helpers that run it."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenvs import spaces
+from jaxenvs.tasks.base import Task, Transition
+
+KEY = jax.random.PRNGKey(7)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Toy(Task):
+    """A point that jumps to its target. The reward is the step's number, and success is being at x >= 9."""
+
+    obs_types = ("state", "pixels", "pixels_agent_pos")
+    spawn_size = 2
+    absolute_actions = True
+    action_space = spaces.Box([0, -2], [10, 2])
+
+    image_size: tuple[int, int] = (5, 6)
+    succeed_at: int = -1
+
+    def draw_spawn(self, key):
+        return jax.random.uniform(key, (2,), jnp.float32)
+
+    def begin(self, spawn):
+        return {"position": spawn, "clock": jnp.zeros(1, jnp.float32)}
+
+    def simulate(self, world, action):
+        clock = world["clock"] + 1
+        success = (action[0] >= 9) | (clock[0] == self.succeed_at)
+        return Transition({"position": action, "clock": clock}, clock[0], success)
+
+    def measure(self, world):
+        position, clock = world["position"], world["clock"]
+        if self.obs_type == "state":
+            return {"agent_pos": position, "agent_vel": 2 * position, "environment_state": clock}
+        image = (self.pattern() + clock).astype(jnp.uint8)
+        return {"pixels": {"top": image}} | ({} if self.obs_type == "pixels" else {"agent_pos": position})
+
+    def pattern(self):
+        return np.arange(np.prod(self.image_size) * 3, dtype=np.float32).reshape(*self.image_size, 3) % 200
+
+    @property
+    def observation_space(self):
+        space = super().observation_space.spaces if self.obs_type == "state" else {}
+        if self.obs_type != "state":
+            space["pixels"] = spaces.Dict({"top": spaces.Box(0, 255, (*self.image_size, 3), np.uint8)})
+        if self.obs_type == "pixels_agent_pos":
+            space["agent_pos"] = spaces.Box(-np.inf, np.inf, (2,))
+        return spaces.Dict(space)
+
+
+def play(env, actions, key=KEY, spawn=None):
+    """Return what `reset` and then each action gave, stacked over time, as NumPy arrays."""
+
+    def run(key, actions):
+        state, first = env.reset(key, spawn)
+        _, steps = jax.lax.scan(env.step, state, actions)
+        return jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), first, steps)
+
+    return jax.device_get(jax.jit(run)(key, np.asarray(actions, np.float32)))
+
+
+def idle(count):
+    return np.ones((count, 2))
