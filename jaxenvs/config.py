@@ -1,0 +1,163 @@
+"""LeRobot-style configs: the fields that `make_env` uses, read from an object, a mapping or a YAML file."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml  # type: ignore[import-untyped]
+from omegaconf import DictConfig, ListConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from jaxenvs.checks import check_choice, check_count
+from jaxenvs.seeds import as_seeds
+
+# A wheel has the YAML files inside the package, and a checkout has them beside it.
+_PACKAGE = Path(__file__).parent
+_FOLDERS = (_PACKAGE / "configs", _PACKAGE.parent / "configs")
+
+_TASKS = {
+    "simxarm": {name: f"xarm_{name}" for name in ("lift", "reach", "push", "peg_in_box")},
+    "aloha": {prefix + name: f"aloha_{name}" for prefix in ("sim_", "") for name in ("insertion", "transfer_cube")},
+    "pusht": {},
+}
+
+
+@dataclasses.dataclass
+class EnvConfig:
+    """The `env` section. `image_size` is read as an int or `[3, H, W]`, and kept as the latter."""
+
+    name: str
+    action_repeat: int
+    from_pixels: bool
+    pixels_only: bool
+    image_size: list[int]
+    episode_length: int | None
+    task: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("env.name", self.name, _TASKS)
+        if _TASKS[self.name]:
+            check_choice("env.task", self.task, _TASKS[self.name])
+        check_count("env.action_repeat", self.action_repeat)
+        if self.episode_length is not None:
+            check_count("env.episode_length", self.episode_length)
+        if len(self.image_size) != 3 or self.image_size[0] != 3:
+            raise ValueError(f"env.image_size must be an integer or [3, H, W], got {self.image_size}.")
+        for side in self.image_size:
+            check_count("env.image_size", side)
+
+
+@dataclasses.dataclass
+class Config:
+    """A checked config. docs/configs.md describes the fields."""
+
+    env: EnvConfig
+    n_obs_steps: int
+    seed: int
+    rollout_batch_size: int
+
+    def __post_init__(self) -> None:
+        check_count("n_obs_steps", self.n_obs_steps)
+        check_count("rollout_batch_size", self.rollout_batch_size)
+        as_seeds(self.seed)
+
+    @property
+    def task(self) -> str:
+        """The task's name in `jaxenvs.list_tasks()`."""
+        return _TASKS[self.env.name].get(str(self.env.task), self.env.name)
+
+
+_FIELDS = [
+    *(f"env.{field.name}" for field in dataclasses.fields(EnvConfig)),
+    *(field.name for field in dataclasses.fields(Config) if field.name != "env"),
+]
+
+
+def list_configs() -> list[str]:
+    """Return the names of the configs that come with the package."""
+    return sorted(_shipped())
+
+
+def load_config(cfg: Any, overrides: Iterable[str] = ()) -> Config:
+    """Return the checked fields of a config, ignoring any others that it has.
+
+    Args:
+        cfg: An attribute-style object, a mapping, the path of a YAML file, or one of `list_configs()`.
+        overrides: Changes such as "env.episode_length=50".
+
+    Raises:
+        ValueError: If a field is missing or wrong, or if the file is missing or is not YAML.
+    """
+    try:
+        changes = list(overrides)
+        if isinstance(cfg, str | os.PathLike):
+            cfg = _read(cfg)
+        elif not isinstance(cfg, Mapping) and not hasattr(cfg, "env"):
+            raise ValueError(f"A config is an object or a mapping with the field 'env', or a YAML path, got {cfg!r}.")
+        if changes:
+            cfg = _overridden(cfg if isinstance(cfg, DictConfig) else OmegaConf.create(_used_fields(cfg)), changes)
+        checked: Any = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Config), _used_fields(cfg)))
+    except OmegaConfBaseException as error:
+        raise ValueError(f"Bad config field {error.full_key}: {str(error).splitlines()[0]}") from error
+    except yaml.YAMLError as error:
+        raise ValueError(f"The config is not valid YAML: {error}") from error
+    return checked
+
+
+def _shipped() -> dict[str, Path]:
+    return {path.stem: path for path in next(filter(Path.is_dir, _FOLDERS)).glob("*.yaml")}
+
+
+def _read(source: str | os.PathLike[str]) -> DictConfig:
+    path = Path(source)
+    if not path.exists() or path.is_dir():
+        if str(source) not in _shipped():
+            raise ValueError(f"No config file {str(source)!r}. Give a path, or one of: {', '.join(list_configs())}.")
+        path = _shipped()[str(source)]
+    try:
+        with path.open("rb") as file:
+            cfg = OmegaConf.load(file)
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read as a config: {error}") from error
+    if not isinstance(cfg, DictConfig):
+        raise ValueError(f"{path} must hold fields by name, not a list.")
+    return cfg
+
+
+def _overridden(cfg: DictConfig, overrides: list[str]) -> Any:
+    for override in overrides:
+        key, equals, _ = override.partition("=")
+        if not equals:
+            raise ValueError(f"An override must be key=value, such as env.episode_length=50, got {override!r}.")
+        # Other keys of the file count too, since a field may be an interpolation of them.
+        if key not in _FIELDS and OmegaConf.select(cfg, key) is None:
+            check_choice("config field", key, _FIELDS)
+    return OmegaConf.merge(cfg, OmegaConf.from_dotlist(overrides))
+
+
+def _used_fields(cfg: Any) -> dict[str, Any]:
+    """Return our fields alone, as plain values. The rest may be anything, even a broken interpolation."""
+    used: dict[str, Any] = {"env": {}}
+    for name in _FIELDS:
+        section, _, field = name.rpartition(".")
+        source, target = (_get(cfg, section), used[section]) if section else (cfg, used)
+        value = _get(source, field)
+        if value is dataclasses.MISSING:
+            if name == "env.task":  # PushT needs none, and the others list their choices
+                continue
+            raise ValueError(f"The config has no field {name}. It needs: {', '.join(_FIELDS)}.")
+        if isinstance(value, np.generic | np.ndarray):
+            value = value.tolist()
+        if name == "env.image_size" and not isinstance(value, list | tuple | ListConfig):
+            value = [3, value, value]
+        target[field] = value
+    return used
+
+
+def _get(source: Any, name: str) -> Any:
+    if isinstance(source, Mapping):
+        return source[name] if name in source else dataclasses.MISSING  # noqa: SIM401
+    return getattr(source, name, dataclasses.MISSING)

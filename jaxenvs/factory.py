@@ -1,0 +1,121 @@
+"""`make_env`: the batched environment of a LeRobot-style config."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from jaxenvs import spaces
+from jaxenvs.config import EnvConfig, load_config
+from jaxenvs.core import Env, State, TimeStep
+from jaxenvs.registry import make
+from jaxenvs.seeds import as_seeds, keys
+from jaxenvs.transforms import (
+    ActionRepeat,
+    ChannelsFirst,
+    Compose,
+    Flatten,
+    FrameStack,
+    RenameKeys,
+    SelectKeys,
+    StepCounter,
+    Transform,
+)
+from jaxenvs.transforms.trees import stacked
+
+# The state vector is the reference package's where it has one; xArm's already includes the hand.
+_STATE_KEYS = {
+    "simxarm": ("environment_state",),
+    "pusht": ("agent_pos", "environment_state"),
+    "aloha": ("agent_pos", "agent_vel", "environment_state"),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class BatchedEnv:
+    """Many worlds of one environment, with `reset` and `step` batched and jitted. Both also work inside a larger jit.
+
+    Attributes:
+        env: The environment of one world, with that world's spaces.
+        num_envs: The number of worlds.
+        seed: The seed that `reset` takes by default.
+    """
+
+    env: Env
+    num_envs: int
+    seed: int
+
+    @functools.cached_property
+    def observation_space(self) -> spaces.Dict:
+        """The space of the whole batch's observations."""
+        return stacked(self.env.observation_space, self.num_envs)
+
+    @functools.cached_property
+    def action_space(self) -> spaces.Box:
+        """The space of the whole batch's actions."""
+        return stacked(self.env.action_space, self.num_envs)
+
+    def reset(self, seed: int | jax.Array | None = None) -> tuple[State, TimeStep]:
+        """Begin an episode in every world. World `i` is seeded `seed + i`."""
+        first = self.seed if seed is None else seed
+        if getattr(first, "shape", ()) or isinstance(first, list | tuple | range):
+            raise ValueError(f"seed must be one integer, to which world i adds i, got {seed!r}.")
+        if isinstance(first, jax.core.Tracer):
+            return _reset(self.env, keys(first + jnp.arange(self.num_envs, dtype=first.dtype)))
+        first = int(as_seeds(first))
+        return _reset(self.env, keys(range(first, first + self.num_envs)))
+
+    def step(self, state: State, actions: ArrayLike) -> tuple[State, TimeStep]:
+        """Apply one action in every world."""
+        if not isinstance(actions, jax.Array):
+            actions = jnp.asarray(actions)
+        if actions.shape != self.action_space.shape:
+            raise ValueError(f"actions must have shape {self.action_space.shape}, got {actions.shape}.")
+        return _step(self.env, state, actions)
+
+
+# Keyed by the env alone, so that configs which differ in their seed share one compilation.
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _reset(env: Env, keys: jax.Array) -> tuple[State, TimeStep]:
+    return jax.vmap(env.reset)(keys)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _step(env: Env, state: State, actions: jax.Array) -> tuple[State, TimeStep]:
+    return jax.vmap(env.step)(state, actions)
+
+
+def make_env(cfg: Any, transform: Transform | None = None, **options: Any) -> BatchedEnv:
+    """Return the batched environment of a config. It resets by itself only if `transform` has an `AutoReset`.
+
+    Args:
+        cfg: Whatever `load_config` takes: an attribute-style object, a mapping, a YAML path or a config's name.
+        transform: Applied last, after the config's action repeat, step counter and frame stack.
+        **options: Further options of `make`, such as `backend`.
+    """
+    last = Compose() if transform is None else Compose(transform)
+    config = load_config(cfg)
+    observing, renaming = _observation(config.env)
+    pipeline = Compose(
+        *([ActionRepeat(config.env.action_repeat)] if config.env.action_repeat > 1 else []),
+        StepCounter(config.env.episode_length),
+        renaming,
+        *([FrameStack(config.n_obs_steps)] if config.n_obs_steps > 1 else []),
+        last,
+    )
+    task = make(config.task, episode_length=None, **observing, **options)
+    return BatchedEnv(pipeline(task), config.rollout_batch_size, config.seed)
+
+
+def _observation(env: EnvConfig) -> tuple[dict[str, Any], Transform]:
+    """Return the options of `make` for a config's observation, and what turns that into `state` and `image`."""
+    if not env.from_pixels:
+        return {"obs_type": "state"}, Compose(Flatten(_STATE_KEYS[env.name]), SelectKeys("state"))
+    names = {"pixels": "image"} if env.pixels_only else {"pixels": "image", "agent_pos": "state"}
+    options = {"obs_type": "pixels" if env.pixels_only else "pixels_agent_pos", "image_size": tuple(env.image_size[1:])}
+    return options, Compose(ChannelsFirst(), RenameKeys(names))
