@@ -9,10 +9,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from jaxenvs.tasks.pusht import scene
 
 PAIRS = 6
+AGENT_PAIRS = 2
+EMPTY_SLOT = PAIRS  # the agent's second point on the bar
 
 # The rectangles, with their centres measured from the centre of gravity.
 _HALF_WIDTH, _HALF_HEIGHT = scene.HALF_WIDTH[:, None], scene.HALF_HEIGHT[:, None]
@@ -49,7 +52,7 @@ class Contacts(NamedTuple):
 def collide(block: Placement, agent: jax.Array) -> Contacts:
     """Return the contacts of all six pairs."""
     walls = (leaf.reshape(*leaf.shape[:-3], 4, leaf.shape[-1]) for leaf in _walls(block))
-    return Contacts(*(jnp.concatenate(parts, -2) for parts in zip(disc(block, agent), walls, strict=True)))
+    return Contacts(*(jnp.concatenate(parts, -2) for parts in zip(_disc(block, agent), walls, strict=True)))
 
 
 def rectangles(block: Placement) -> tuple[jax.Array, jax.Array]:
@@ -59,7 +62,7 @@ def rectangles(block: Placement) -> tuple[jax.Array, jax.Array]:
     return centre, jnp.stack([cos * _HALF_WIDTH + sin * _HALF_HEIGHT, sin * _HALF_WIDTH + cos * _HALF_HEIGHT])
 
 
-def disc(block: Placement, agent: jax.Array) -> Contacts:
+def _disc(block: Placement, agent: jax.Array) -> Contacts:
     """Return the agent's contacts with the bar and the stem. Their second points never touch."""
     x, y = scene.rotate(block.cos, -block.sin, agent[0] - block.x, agent[1] - block.y)
     past_x, past_y = jnp.abs(x) - _HALF_WIDTH, jnp.abs(y - _CENTRE_Y) - _HALF_HEIGHT
@@ -104,7 +107,7 @@ def _walls(block: Placement) -> Contacts:
     normal_y = side * jnp.where(by_wall, across_y, jnp.where(by_u, sin, cos))
     near = jnp.maximum(apart, jnp.maximum(apart_u, apart_v)) <= scene.WALL_RADIUS
 
-    def project(x: jax.typing.ArrayLike, y: jax.typing.ArrayLike) -> tuple[jax.Array, jax.Array]:
+    def project(x: ArrayLike, y: ArrayLike) -> tuple[jax.Array, jax.Array]:
         """Return the torque of a unit push at a point, and the point's height along the normal."""
         return normal_y * x - normal_x * y, normal_x * x + normal_y * y
 

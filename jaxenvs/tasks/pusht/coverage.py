@@ -8,7 +8,7 @@ from jaxenvs.tasks.pusht import scene
 from jaxenvs.tasks.pusht.rows import one_world
 
 _AREA = float(4 * (scene.HALF_WIDTH * scene.HALF_HEIGHT).sum())
-_NEXT_CORNER = np.array([1, 2, 3, 0, 5, 6, 7, 4])
+_NEXT_CORNER = np.array([1, 2, 3, 0, 5, 6, 7, 4], np.int32)
 _ROUNDING = 1e-6
 _TINY = 1e-20
 

@@ -58,7 +58,8 @@ def update(
         its_low, its_high = (low, high) if other < leaf else (tree.low, tree.high)
         below, above = its_low[:, other] - low[:, leaf], high[:, leaf] - its_high[:, other]
         size, more = its_high[:, other] - its_low[:, other], jnp.maximum(below, 0) + jnp.maximum(above, 0)
-        return more[0] * (size[1] + more[1]) + more[1] * size[0], sum(jnp.abs(above - below))
+        apart = jnp.abs(above - below)
+        return more[0] * (size[1] + more[1]) + more[1] * size[0], apart[0] + apart[1]
 
     # One by one, a leaf that moved goes just before the cheaper of the other two.
     place = list(tree.place)

@@ -1,15 +1,18 @@
 """The motion of the agent and the T over one action, as Chipmunk computes it."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxenvs.tasks.pusht import collision, ordering, scene, solver
 from jaxenvs.tasks.pusht.rows import one_world
 
 SUBSTEPS = 10
 _STIFFNESS, _DAMPING = 100, 20
+
+Vector = TypeVar("Vector", jax.Array, np.ndarray)
 
 
 class World(NamedTuple):
@@ -38,9 +41,9 @@ def at_rest(agent_pos: jax.Array, block_pose: jax.Array) -> World:
     return World(agent_pos, still, block_pose, still, jnp.float32(0), ordering.first_tree(), solver.no_memory())
 
 
-def drive(position: jax.Array, velocity: jax.Array, target: jax.Array) -> tuple[jax.Array, jax.Array]:
+def drive(position: Vector, velocity: Vector, target: Vector) -> tuple[Vector, Vector]:
     """Return the agent's position and velocity after one substep of its PD control. Nothing can hold it back."""
-    velocity += (_STIFFNESS * (target - position) - _DAMPING * velocity) * solver.TIMESTEP
+    velocity = velocity + (_STIFFNESS * (target - position) - _DAMPING * velocity) * solver.TIMESTEP
     return position + velocity * solver.TIMESTEP, velocity
 
 
@@ -64,26 +67,21 @@ def step(world: World, target: jax.Array) -> World:
         now = World(*drive(now.agent_pos, now.agent_vel, target), pose, velocity[:2], touched, tree, memory)
         return (now, _placement(pose)), None
 
-    centred = _centred(world.block_pose)
-    start = world._replace(block_pose=centred), _placement(centred)
-    (after, _), _ = jax.lax.scan(substep, start, jnp.arange(SUBSTEPS, dtype=jnp.int32))
-    angle = after.block_pose[2]
+    centred = scene.centred(world.block_pose)
+    old = _placement(centred)
+    start = world._replace(block_pose=centred), old
+    (after, new), _ = jax.lax.scan(substep, start, jnp.arange(SUBSTEPS, dtype=jnp.int32))
     # Adding the change, rather than converting back, leaves a T at rest exactly where it was.
-    shift = (after.block_pose - centred)[:2] - (scene.gravity_offset(angle) - scene.gravity_offset(centred[2]))
-    return after._replace(block_pose=jnp.stack([*(world.block_pose[:2] + shift), angle]))
+    shift = (after.block_pose - centred)[:2] - scene.gravity_offset(new.cos - old.cos, new.sin - old.sin)
+    return after._replace(block_pose=jnp.concatenate([world.block_pose[:2] + shift, after.block_pose[2:]]))
 
 
 @one_world
 def touched(world: World) -> jax.Array:
     """Return whether the T touched the agent or a wall after any substep of the last action, or does at a start."""
-    contacts = collision.collide(_placement(_centred(world.block_pose)), world.agent_pos)
+    contacts = collision.collide(_placement(scene.centred(world.block_pose)), world.agent_pos)
     return (world.touched > 0) | (contacts.gap <= 0).any((0, 1))
 
 
-def _centred(pose: jax.Array) -> jax.Array:
-    """Return the pose of the T's centre of gravity."""
-    return pose.at[:2].add(scene.gravity_offset(pose[2]))
-
-
 def _placement(centred: jax.Array) -> collision.Placement:
-    return collision.Placement(centred[0], centred[1], jnp.cos(centred[2]), jnp.sin(centred[2]))
+    return collision.Placement(centred[0], centred[1], *scene.cos_sin(centred[2]))

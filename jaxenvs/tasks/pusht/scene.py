@@ -34,17 +34,39 @@ INERTIA = 3000
 GOAL = np.array([256, 256, np.pi / 4], np.float32)
 
 
-def rotate(cos: jax.Array, sin: jax.Array, x: ArrayLike, y: ArrayLike) -> tuple[jax.Array, jax.Array]:
+def cos_sin(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return the cosine and the sine of an angle."""
+    # XLA takes `cos` and `sin` for cheap and repeats them in everything that reads them. It computes `tan` once.
+    tan = jnp.tan(angle / 2)
+    square = 1 + tan * tan
+    return (2 - square) / square, 2 * tan / square
+
+
+def product(a: ArrayLike, b: ArrayLike) -> jax.Array:
+    """Return `a * b`, rounded before anything is added to it.
+
+    Of two products in a sum the compiler fuses one into the addition, and which one can vary with the batch size. The
+    idle `maximum` keeps it from doing so.
+    """
+    return jnp.maximum(jnp.multiply(a, b), np.finfo(np.float32).min)
+
+
+def rotate(cos: ArrayLike, sin: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[jax.Array, jax.Array]:
     """Turn a vector by the angle of this cosine and sine."""
-    return cos * x - sin * y, sin * x + cos * y
+    return product(cos, x) - product(sin, y), product(sin, x) + product(cos, y)
 
 
-def gravity_offset(angle: jax.Array) -> jax.Array:
-    """Return the vector from the T's origin to its centre of gravity."""
-    return GRAVITY_Y * jnp.stack([-jnp.sin(angle), jnp.cos(angle)])
+def gravity_offset(cos: jax.Array, sin: jax.Array) -> jax.Array:
+    """Return the vector from the T's origin to its centre of gravity. It is linear, so it also maps changes."""
+    return GRAVITY_Y * jnp.stack([-sin, cos])
+
+
+def centred(pose: jax.Array) -> jax.Array:
+    """Return the x, y and angle of the T's centre of gravity, for those of its origin."""
+    return jnp.concatenate([pose[:2] + gravity_offset(*cos_sin(pose[2])), pose[2:]])
 
 
 def corners(x: jax.Array, y: jax.Array, angle: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Return the x and the y of the T's eight corners at a pose, for a row of worlds."""
-    dx, dy = rotate(jnp.cos(angle), jnp.sin(angle), CORNER_X[:, None], CORNER_Y[:, None])
+    dx, dy = rotate(*cos_sin(angle), CORNER_X[:, None], CORNER_Y[:, None])
     return x + dx, y + dy

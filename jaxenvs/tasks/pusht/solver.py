@@ -1,5 +1,6 @@
 """Chipmunk's sequential impulses, without friction or bounce, for a row of worlds."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -15,7 +16,8 @@ _SLOP = 0.1  # the overlap that is left alone
 _RECOVERY = (1 - 0.9 ** (60 * TIMESTEP)) / TIMESTEP  # a tenth of the rest goes every sixtieth of a second
 _PERSISTENCE = 3  # the substeps for which a pair is remembered
 
-_CAPACITY = 6
+# The points that are solved, in their order. More than these touch only when the T is crushed into a corner.
+_CAPACITY = 8
 
 
 class Memory(NamedTuple):
@@ -46,39 +48,25 @@ def solve(
     Both velocities are in x, y and angle. The T starts every substep at rest, since the reference damps it fully.
     """
     touching = contacts.gap <= 0
-    rows = _rows(touching, turns)
+    row, slot = _pack(touching, turns)
+    pair = jnp.where(slot < collision.PAIRS, slot, slot - collision.PAIRS)
 
-    # A pair that has just touched starts from its last impulse. One that comes back after a break starts from nothing
+    # A pair that stays in touch starts from its last impulse. One that comes back after a break starts from nothing
     # but is still credited with that impulse, which lets it pull by as much; a negative number stands for this.
     remembered = (memory.idle < _PERSISTENCE) & (memory.face == contacts.face)
     last = jnp.where(remembered, jnp.where(memory.idle == 0, memory.impulse, -memory.impulse), 0)
-    is_agent = np.arange(collision.PAIRS)[:, None] < 2
-    speed = jnp.where(is_agent, contacts.normal_x * agent_vel[0] + contacts.normal_y * agent_vel[1], 0)
-    easing = _RECOVERY * jnp.maximum(-contacts.gap - _SLOP, 0)
 
-    source = (
-        sum(
-            jnp.where(row == np.arange(_CAPACITY, dtype=np.int32)[:, None], jnp.int32(slot + 1), 0)
-            for slot, row in enumerate(jax.lax.collapse(rows, 0, 2))
-        )
-        - 1
-    )
-
-    def pack(slots):
-        slots = jax.lax.collapse(jnp.broadcast_to(slots, rows.shape), 0, 2)
-        return _pick(slots, source)
-
-    x, y, lever, speed, easing, last = map(
-        pack, (contacts.normal_x, contacts.normal_y, contacts.lever, speed, easing, last)
-    )
+    x, y = _pick(contacts.normal_x, pair), _pick(contacts.normal_y, pair)
+    lever, gap, last = (_pick(jax.lax.collapse(points, 0, 2), slot) for points in (contacts.lever, contacts.gap, last))
+    speed = jnp.where(pair < collision.AGENT_PAIRS, x * agent_vel[0] + y * agent_vel[1], 0)
+    spin = lever / scene.INERTIA
+    mass = jnp.where(gap <= 0, 1, 0) / (1 + lever * spin)
 
     # The velocity and the easing are two problems with one matrix, solved side by side.
-    nothing = jnp.zeros_like(last)
-    floor = jnp.stack([jnp.minimum(last, 0), nothing], 1)
-    spin = lever / scene.INERTIA
-    mass = 1 / (1 + lever * spin)
     coupling = mass[:, None] * (x[:, None] * x + y[:, None] * y + lever[:, None] * spin)
-    alone = mass[:, None] * jnp.stack([speed, easing], 1)
+    alone = mass[:, None] * jnp.stack([speed, _RECOVERY * jnp.maximum(-gap - _SLOP, 0)], 1)
+    credit = jnp.stack([last, jnp.zeros_like(last)], 1)
+    floor = jnp.minimum(credit, 0)
 
     def sweep(impulses: list[jax.Array], _: None) -> tuple[list[jax.Array], None]:
         impulses = list(impulses)
@@ -89,13 +77,13 @@ def solve(
             impulses[i] = jnp.maximum(wanted, floor[i])
         return impulses, None
 
-    impulses, _ = jax.lax.scan(sweep, list(jnp.stack([jnp.maximum(last, 0), nothing], 1)), length=_SWEEPS)
-    directions = jnp.stack([x, y, spin], 1)
-    velocity, easing = sum(
-        impulse[:, None] * direction for impulse, direction in zip(impulses, directions, strict=True)
-    )
+    impulses, _ = jax.lax.scan(sweep, list(jnp.maximum(credit, 0)), length=_SWEEPS)
+    pushes = zip(impulses, jnp.stack([x, y, spin], 1), strict=True)
+    velocity, easing = functools.reduce(jnp.add, (impulse[:, None] * direction for impulse, direction in pushes))
 
-    total = _pick(jnp.stack(impulses)[:, 0] - floor[:, 0], jax.lax.collapse(rows, 0, 2)).reshape(rows.shape)
+    total = jnp.zeros_like(memory.impulse)
+    for i, impulse in enumerate(impulses):
+        total = jnp.where(row == i, impulse[0] - floor[i, 0], total)
     met = touching[0] | touching[1]
     memory = Memory(
         jnp.where(met, total, memory.impulse),
@@ -105,16 +93,19 @@ def solve(
     return velocity, easing, memory
 
 
-def _rows(touching: jax.Array, turns: jax.Array) -> jax.Array:
-    """Number the points that touch in the order of solving, and give the others -1."""
+def _pack(touching: jax.Array, turns: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Line up the points that touch in the order of solving. Return each slot's row, or -1, and each row's slot."""
+    # XLA computes a reduction once, whereas it copies a written-out sum into everything that reads it.
     first, second = touching.astype(jnp.int32)
-    before = sum(jnp.where(turn < turns, count, 0) for turn, count in zip(turns, first + second, strict=True))
-    return jnp.where(touching, jnp.stack([before, before + first]), -1)
+    before = jnp.where(turns[:, None] < turns, (first + second)[:, None], 0).sum(0, dtype=jnp.int32)
+    row = jnp.where(touching, jnp.stack([before, before + first]), -1)
+    holds = jax.lax.collapse(row, 0, 2)[:, None] == np.arange(_CAPACITY, dtype=np.int32)[:, None]
+    slot = jnp.where(holds, np.arange(len(holds), dtype=np.int32)[:, None, None], -1).max(0)
+    return row, jnp.where(slot < 0, collision.EMPTY_SLOT, slot)
 
 
 def _pick(values: jax.Array, index: jax.Array) -> jax.Array:
-    """Return each world's `values[index]`, or 0 where there is no such entry."""
-    picked = jnp.zeros(index.shape, jnp.float32)
-    for i, value in enumerate(values):
-        picked = jnp.where(index == i, value, picked)
-    return picked
+    """Return each world's `values[index]`."""
+    worlds = values.shape[1]
+    flat = index * worlds + jnp.arange(worlds, dtype=jnp.int32)
+    return values.ravel().at[flat].get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -92,6 +92,7 @@ def reference_state(seed: int) -> np.ndarray:
     return np.array([*places, generator.uniform(-np.pi, np.pi)])
 
 
+@jax.jit
 def spawn_from_reference(state: ArrayLike) -> jax.Array:
     """Return the spawn that gym-pusht's `reset_to_state` gives for these five numbers.
 
@@ -99,7 +100,8 @@ def spawn_from_reference(state: ArrayLike) -> jax.Array:
     physics step that it then takes moves nothing; how it parts overlapping shapes shows in the first `step`.
     """
     state = jnp.asarray(state, jnp.float32)
-    return state.at[2:4].add(scene.gravity_offset(jnp.float32(0)) - scene.gravity_offset(state[4]))
+    cos, sin = scene.cos_sin(state[4])
+    return jnp.concatenate([state[:2], state[2:4] - scene.gravity_offset(cos - 1, sin), state[4:]])
 
 
 def reference_info(world: physics.World) -> dict[str, jax.Array]:
