@@ -8,9 +8,13 @@ import numpy as np
 from jaxenvs.checks import check_choice
 from jaxenvs.core import Policy
 from jaxenvs.seeds import Seeds, as_seeds
+from jaxenvs.tasks.aloha.expert import insertion_expert, transfer_cube_expert
+from jaxenvs.tasks.aloha.task import Insertion, TransferCube
 from jaxenvs.tasks.base import Task
 from jaxenvs.tasks.pusht.expert import expert as pusht_expert
 from jaxenvs.tasks.pusht.task import PushT
+from jaxenvs.tasks.xarm.expert import lift_expert, peg_in_box_expert, push_expert, reach_expert
+from jaxenvs.tasks.xarm.task import Lift, PegInBox, Push, Reach
 
 
 class Entry(NamedTuple):
@@ -19,6 +23,12 @@ class Entry(NamedTuple):
 
 
 TASKS: dict[str, Entry] = {
+    "aloha_transfer_cube": Entry(TransferCube, transfer_cube_expert),
+    "aloha_insertion": Entry(Insertion, insertion_expert),
+    "xarm_lift": Entry(Lift, lift_expert),
+    "xarm_reach": Entry(Reach, reach_expert),
+    "xarm_push": Entry(Push, push_expert),
+    "xarm_peg_in_box": Entry(PegInBox, peg_in_box_expert),
     "pusht": Entry(PushT, pusht_expert),
 }
 

@@ -78,7 +78,11 @@ class Task(Env):
 
     @abc.abstractmethod
     def begin(self, spawn: jax.Array) -> World:
-        """Build the world of a start. It must be cheap: under `AutoReset` it runs on every step."""
+        """Build the world of a start. A world with a non-finite number counts as a physics fault."""
+
+    def draw_world(self, key: jax.Array) -> World:
+        """Build the world of a drawn start. It must be cheap: under `AutoReset` it runs on every step."""
+        return self.begin(self.draw_spawn(key))
 
     @abc.abstractmethod
     def simulate(self, world: World, action: jax.Array) -> Transition:
@@ -94,7 +98,7 @@ class Task(Env):
 
     @functools.cached_property
     def observation_space(self) -> spaces.Dict:
-        obs = jax.eval_shape(lambda: self.measure(self.begin(self.draw_spawn(jax.random.key(0)))))
+        obs = jax.eval_shape(lambda: self.measure(self.draw_world(jax.random.key(0))))
         return spaces.Dict({name: spaces.Box(-np.inf, np.inf, leaf.shape) for name, leaf in obs.items()})
 
     # The three parts are jitted so that eager calls are quick and equal tasks share one trace.
@@ -106,7 +110,7 @@ class Task(Env):
 
     @functools.partial(jax.jit, static_argnums=0)
     def _start(self, key: jax.Array, spawn: jax.Array | None) -> tuple[TaskState, Outcome]:
-        world, fault = self.begin(self.draw_spawn(key)), jnp.bool(False)
+        world, fault = self.draw_world(key), jnp.bool(False)
         if spawn is not None:
             asked = self.begin(spawn)
             fault = ~_finite((spawn, asked))

@@ -1,0 +1,109 @@
+"""The "mjx" engine: MJX's Warp implementation, on a GPU or a CPU.
+
+`mjx.step` hands every field of the model and the data to Warp on each substep. Here they stay with Warp, and a whole
+step is one call that replays recorded graphs, so JAX traces, compiles and carries only the small state.
+"""
+
+import collections
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import mujoco
+import warp as wp
+from mujoco.mjx.third_party import mujoco_warp as mjw
+
+from jaxenvs.physics.scene import STATE, STATE_AND_CONTROLS, Scene
+
+_CACHED_BATCHES = 8
+
+# The contact buffer is shared. Spare room for this many worlds lets a few crowded ones exceed their share.
+_SPARE_WORLDS = 8
+
+# Reaching an iteration limit only makes a step less exact.
+_FAULTS = int(mjw.OverflowType.ALL & ~(mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS))
+
+# Sorted contacts and rows. Ordering the atomic sums as well would turn off the solver's fused kernel.
+_REPEATABLE = mjw.DeterminismType.CONTACTS | mjw.DeterminismType.CONSTRAINT
+
+# Warp calls back under one lock of its own, which guards this too.
+_cache: collections.OrderedDict[tuple[Scene, bool, int, str], "_Worlds"] = collections.OrderedDict()
+
+
+def build(scene: Scene, deterministic: bool) -> Callable[[jax.Array], Any]:
+    """Return the engine of a scene."""
+    wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)  # or it prints a line per kernel
+
+    def in_warp(
+        rows: wp.array2d[float], state: wp.array2d[float], sensordata: wp.array2d[float], overflow: wp.array[int]
+    ) -> None:
+        _worlds(scene, deterministic, len(rows)).step(rows, state, sensordata, overflow)
+
+    # Warp's own graph modes record anew for each set of buffer addresses, and exist only on a GPU.
+    call = wp.jax_callable(in_warp, num_outputs=3, graph_mode=wp.JaxCallableGraphMode.NONE)
+
+    def engine(rows: jax.Array) -> Any:
+        count = len(rows)
+        shapes = {"state": (count, scene.state_size), "sensordata": (count, scene.model.nsensordata), "overflow": count}
+        state, sensordata, overflow = call(rows, output_dims=shapes)
+        return state, sensordata, overflow & _FAULTS != 0
+
+    return engine
+
+
+def _worlds(scene: Scene, deterministic: bool, count: int) -> "_Worlds":
+    """Return the scratch space for a batch on the current device, dropping the one that is longest unused."""
+    key = (scene, deterministic, count, wp.get_device().alias)
+    if key not in _cache:
+        if len(_cache) == _CACHED_BATCHES:
+            _, dropped = _cache.popitem(last=False)
+            wp.synchronize_device(dropped.data.qpos.device)  # its last step may still be running
+            del dropped
+        _cache[key] = _Worlds(scene, deterministic, count)
+    _cache.move_to_end(key)
+    return _cache[key]
+
+
+class _Worlds:
+    """Scratch space for stepping a fixed number of worlds. Nothing in it carries over between calls."""
+
+    def __init__(self, scene: Scene, deterministic: bool, count: int) -> None:
+        moving = copy.copy(scene.model)
+        moving.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
+        self.scene, self.model = scene, mjw.put_model(moving)
+        self.model.opt.warn_overflow = 0
+        self.model.opt.run_qacc_smooth = False  # the solver starts from the warm start and never reads it
+        self.model.opt.deterministic = _REPEATABLE if deterministic else mjw.DeterminismType.NONE
+        self.data = mjw.make_data(
+            moving, nworld=count, naconmax=scene.max_contacts * (count + _SPARE_WORLDS), njmax=scene.max_rows
+        )
+        self.substep = _record(lambda: mjw.step(self.model, self.data))
+        self.model.opt.disableflags = int(scene.model.opt.disableflags)
+        self.sense = _record(self._sense)
+
+    def _sense(self) -> None:
+        """Read the sensors at the new state; after `mjw.step` they would lag by a substep."""
+        model, data = self.model, self.data
+        for stage in (mjw.kinematics, mjw.com_pos, mjw.com_vel, mjw.sensor_pos, mjw.sensor_vel):
+            stage(model, data)
+        if (self.scene.model.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT).any():
+            mjw.collision(model, data, sort_contacts=False)
+            mjw.sensor_acc(model, data, skip_rne_postconstraint=True)
+
+    def step(self, rows: wp.array, state: wp.array, sensordata: wp.array, overflow: wp.array) -> None:
+        mjw.set_state(self.model, self.data, rows, int(STATE_AND_CONTROLS))
+        self.data.overflow.zero_()
+        for _ in range(self.scene.substeps):
+            wp.capture_launch(self.substep)
+        wp.capture_launch(self.sense)
+        mjw.get_state(self.model, self.data, state, int(STATE))
+        wp.copy(sensordata, self.data.sensordata)
+        wp.copy(overflow, self.data.overflow)
+
+
+def _record(work: Callable[[], None]) -> wp.Graph:
+    work()  # kernels are compiled and loaded on first use, which older drivers forbid while recording
+    with wp.ScopedCapture() as capture:
+        work()
+    return capture.graph

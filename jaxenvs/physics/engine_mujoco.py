@@ -1,0 +1,103 @@
+"""The "mujoco" engine: C MuJoCo on all CPU cores, called back from compiled code."""
+
+import contextlib
+import copy
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import mujoco
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+from mujoco import batch
+
+from jaxenvs.physics.scene import Scene
+
+_DISABLE = mujoco.mjtDisableBit
+_FIELDS = ("qpos", "qvel", "qacc_warmstart", "ctrl", "mocap_pos", "mocap_quat")
+_CACHED_BATCHES = 16
+
+# One call at a time: a batch is scratch space, and each call fills every core by itself.
+_LOCK = threading.Lock()
+
+
+def build(scene: Scene) -> Callable[[jax.Array], Any]:
+    """Return the engine of a scene."""
+
+    def on_host(rows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rows = np.asarray(rows)
+        with _LOCK, _silence():
+            return _worlds(scene, len(rows)).step(rows)
+
+    def in_place(context: Any, outputs: Any, rows: Any) -> None:
+        for output, result in zip(outputs, on_host(rows), strict=True):
+            np.asarray(output)[...] = result
+
+    def engine(rows: jax.Array) -> Any:
+        results = (
+            jax.ShapeDtypeStruct((len(rows), scene.state_size), np.float32),
+            jax.ShapeDtypeStruct((len(rows), scene.model.nsensordata), np.float32),
+            jax.ShapeDtypeStruct((len(rows),), bool),
+        )
+        # Buffers that are on the host already need none of `pure_callback`'s transfers, which outweigh a small step.
+        return jax.lax.platform_dependent(
+            rows, cpu=buffer_callback(in_place, results), default=functools.partial(jax.pure_callback, on_host, results)
+        )
+
+    return engine
+
+
+@contextlib.contextmanager
+def _silence() -> Iterator[None]:
+    """Keep MuJoCo from printing its warnings and from leaving a log file in the working directory."""
+    usual, silent = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
+    silent.logto_console = silent.logto_file = False
+    silent.set()
+    try:
+        yield
+    finally:
+        usual.set()
+
+
+def usable_cores() -> int:
+    """Return the number of cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Worlds:
+    """Scratch space for stepping a fixed number of worlds. Nothing in it carries over between calls."""
+
+    def __init__(self, scene: Scene, count: int) -> None:
+        moving = copy.copy(scene.model)
+        moving.opt.disableflags |= _DISABLE.mjDSBL_SENSOR
+        # After `mj_step` the sensors lag by a substep. They are read afresh on a model that solves nothing.
+        sensing = copy.copy(scene.model)
+        sensing.opt.disableflags |= _DISABLE.mjDSBL_EQUALITY | _DISABLE.mjDSBL_FRICTIONLOSS | _DISABLE.mjDSBL_LIMIT
+        sensing.opt.disableflags |= _DISABLE.mjDSBL_ACTUATION | _DISABLE.mjDSBL_WARMSTART | _DISABLE.mjDSBL_ISLAND
+        sensing.opt.solver, sensing.opt.iterations = mujoco.mjtSolver.mjSOL_CG, 0
+        self.stage = int(scene.model.sensor_needstage.max(initial=0))
+
+        threads = min(count, usable_cores())
+        self.moving, self.sensing = batch.Batch(moving, count, threads), batch.Batch(sensing, count, threads)
+        self.sensordata = self.sensing.bind("sensordata")
+        # The columns of a batch's state that the fields of a row go to.
+        self.moving.state[0] = np.arange(self.moving.nstate)
+        self.columns = np.concatenate([self.moving.bind(field)[0] for field in _FIELDS], axis=None).astype(int)
+        self.moving.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
+        self.scene, self.state_columns = scene, self.columns[: scene.state_size]
+
+    def step(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        self.moving.state[:, self.columns] = rows
+        self.moving.warning[:] = 0
+        self.moving.step(nstep=self.scene.substeps)
+        self.sensing.state[:] = self.moving.state
+        self.sensing.forward(stage=self.stage)
+        # MuJoCo answers a blow-up or a full buffer with a warning, and goes on.
+        fault = self.moving.warning.reshape(len(rows), -1).any(axis=1)
+        return self.moving.state[:, self.state_columns].astype(np.float32), self.sensordata.astype(np.float32), fault
+
+
+_worlds = functools.lru_cache(_CACHED_BATCHES)(_Worlds)

@@ -1,0 +1,45 @@
+"""A compiled model, with what the engines need to know to step it."""
+
+import dataclasses
+
+import jax
+import mujoco
+
+STATE = mujoco.mjtState.mjSTATE_QPOS | mujoco.mjtState.mjSTATE_QVEL | mujoco.mjtState.mjSTATE_WARMSTART
+"""What an engine returns. Like its input, it is one row per world in MuJoCo's own order."""
+
+STATE_AND_CONTROLS = (
+    STATE | mujoco.mjtState.mjSTATE_CTRL | mujoco.mjtState.mjSTATE_MOCAP_POS | mujoco.mjtState.mjSTATE_MOCAP_QUAT
+)
+"""What an engine is given."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scene:
+    """Engines are cached by the identity of their scene, so build each scene once.
+
+    Attributes:
+        model: Its sensors may measure positions, velocities and whether contacts exist, but no forces.
+        substeps: Physics steps per call of `physics.step`.
+        max_contacts: MJX's room per world for contacts, and for pairs that pass the broad phase. Worlds share it.
+        max_rows: MJX's room for one world's constraint rows.
+    """
+
+    model: mujoco.MjModel
+    substeps: int
+    max_contacts: int
+    max_rows: int
+
+    def __post_init__(self) -> None:
+        if self.model.na:
+            raise ValueError("Actuators with a state of their own (dyntype) are not supported.")
+
+    @property
+    def state_size(self) -> int:
+        """The length of a row of `STATE`."""
+        return int(mujoco.mj_stateSize(self.model, STATE))
+
+    def sensor(self, sensordata: jax.Array, name: str) -> jax.Array:
+        """Return one sensor's part of `sensordata`."""
+        sensor = self.model.sensor(name)
+        return sensordata[..., sensor.adr[0] : sensor.adr[0] + sensor.dim[0]]

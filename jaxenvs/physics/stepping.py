@@ -1,0 +1,118 @@
+"""The physics function for one world, and how `vmap` turns it into one engine call for all worlds."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax.typing import ArrayLike
+
+from jaxenvs.physics import engine_mujoco
+from jaxenvs.physics.scene import Scene
+
+BACKENDS = ("auto", "mjx", "mujoco")
+
+# MuJoCo's own test for a blow-up. MJX applies it to accelerations only.
+_LARGEST = 1e10
+
+Engine = Callable[[jax.Array], tuple[jax.Array, jax.Array, jax.Array]]
+"""Rows of `STATE_AND_CONTROLS` -> (rows of `STATE`, rows of sensor data, a fault flag per row)."""
+
+
+@struct.dataclass
+class PhysicsState:
+    """All that one world carries between steps. `sensordata` describes this very `qpos` and `qvel`."""
+
+    qpos: jax.Array
+    qvel: jax.Array
+    warm_start: jax.Array
+    sensordata: jax.Array
+
+    @classmethod
+    def at_rest(cls, scene: Scene, qpos: ArrayLike) -> "PhysicsState":
+        """Return a world that stands still at `qpos`. Its sensors read zero until it is stepped."""
+        still = jnp.zeros(scene.model.nv, jnp.float32)
+        return cls(jnp.asarray(qpos, jnp.float32), still, still, jnp.zeros(scene.model.nsensordata, jnp.float32))
+
+
+@struct.dataclass
+class Controls:
+    """What is held during a step: actuator controls, and the poses of the mocap bodies if the scene has any."""
+
+    ctrl: jax.Array
+    mocap_pos: jax.Array | None = None
+    mocap_quat: jax.Array | None = None
+
+
+def resolve_backend(backend: str) -> str:
+    """Return the engine that "auto" stands for. On a CPU, C MuJoCo is far faster than MJX."""
+    if backend != "auto":
+        return backend
+    return "mjx" if "cuda" in jax.devices()[0].client.platform_version.lower() else "mujoco"
+
+
+def step(
+    scene: Scene, state: PhysicsState, controls: Controls, *, backend: str = "auto", deterministic: bool = True
+) -> tuple[PhysicsState, jax.Array]:
+    """Advance one world by `scene.substeps`.
+
+    Returns:
+        The new state, and whether the world blew up or overflowed a buffer, which makes that state meaningless.
+    """
+    row = jnp.concatenate(
+        [jnp.ravel(part) for part in jax.tree.leaves((state.qpos, state.qvel, state.warm_start, controls))],
+        dtype=jnp.float32,
+    )
+    # A wild world is stepped as an idle one, so that it cannot flood the contact buffer that all worlds share.
+    wild = ~(jnp.abs(row) < _LARGEST).all()
+    row = jnp.where(wild, _idle_row(scene), row)
+    engine = _engine(scene, resolve_backend(backend), deterministic)
+    result, sensordata, fault = (rows[0] for rows in engine(row[None]))
+    qpos, qvel, warm_start = jnp.split(result, np.cumsum([scene.model.nq, scene.model.nv]))
+    return PhysicsState(qpos, qvel, warm_start, sensordata), wild | fault | ~(jnp.abs(result) < _LARGEST).all()
+
+
+def _idle_row(scene: Scene) -> np.ndarray:
+    model = scene.model
+    mocap = model.body_mocapid >= 0
+    parts = [model.qpos0, np.zeros(2 * model.nv + model.nu), model.body_pos[mocap], model.body_quat[mocap]]
+    return np.concatenate(parts, axis=None, dtype=np.float32)
+
+
+@functools.cache
+def _engine(scene: Scene, backend: str, deterministic: bool) -> Engine:
+    if backend == "mjx":
+        from jaxenvs.physics import engine_mjx  # importing Warp takes a second
+
+        engine = engine_mjx.build(scene, deterministic)
+    else:
+        engine = engine_mujoco.build(scene)
+    guarded = jax.custom_jvp(merge_vmaps(jax.jit(engine)))
+    guarded.defjvp(_refuse_gradients)
+    return guarded
+
+
+def _refuse_gradients(primals: Any, tangents: Any) -> NoReturn:
+    raise TypeError(
+        "MuJoCo tasks cannot be differentiated. Pass the state and the action through jax.lax.stop_gradient."
+    )
+
+
+def merge_vmaps(function: Callable[[jax.Array], Any]) -> Callable[[jax.Array], Any]:
+    """Make a function of a batch of rows take every enclosing `vmap` into that batch.
+
+    It is then called once and knows the whole number of worlds, which is what its buffers are sized for.
+    """
+    merged = jax.custom_batching.custom_vmap(function)
+
+    @merged.def_vmap
+    def rule(outer: int, in_batched: Any, rows: jax.Array) -> tuple[Any, Any]:
+        inner = rows.shape[1]
+        results = merged(rows.reshape(outer * inner, *rows.shape[2:]))
+        results = jax.tree.map(lambda result: result.reshape(outer, inner, *result.shape[1:]), results)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return merged

@@ -1,0 +1,1 @@
+"""Two ViperX arms facing each other across a table, after gym-aloha."""

@@ -1,0 +1,146 @@
+"""The rules of the ALOHA tasks."""
+
+import abc
+import dataclasses
+import functools
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenvs import physics, spaces
+from jaxenvs.core import Observation
+from jaxenvs.physics import Controls, PhysicsState, Scene
+from jaxenvs.tasks.aloha import scene
+from jaxenvs.tasks.base import Task, Transition
+
+_START_POSE = np.tile(np.array([0, -0.96, 1.16, 0, -0.3, 0, 0.02239, -0.02239], np.float32), 2)
+_ARM_JOINTS = len(_START_POSE)
+_UPRIGHT = np.array([1, 0, 0, 0], np.float32)
+
+# An arm has eight joints and seven actions: its second finger mirrors the first. A gripper's 0 and 1 stand for a
+# finger travel of 18.44 and 58 mm. So joints = _OFFSET + _SCALE * actions, for the joints in _OBSERVED.
+_OBSERVED = np.r_[0:7, 8:15]
+_OFFSET = np.tile(np.array([0] * 6 + [0.01844], np.float32), 2)
+_SCALE = np.tile(np.array([1] * 6 + [0.058 - 0.01844], np.float32), 2)
+_GRIPPERS = [6, 13]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Aloha(Task):
+    """Two six-joint arms with grippers, at 50 steps a second.
+
+    Observation: `agent_pos` and `agent_vel` (14) hold the left arm's joints in radians, its gripper (0 closed, 1
+    open), and then the right arm's. `environment_state` holds each object's position and w-first quaternion.
+
+    Action: targets for `agent_pos`.
+
+    Reward: 0 to 4, from which things touch. Success is a reward of 4.
+
+    End: terminated on success, truncated after 400 steps.
+
+    Spawn: the same vector as `environment_state`.
+    """
+
+    absolute_actions = True
+    spawn_box: ClassVar[np.ndarray]
+    """The lowest and the highest start position of each object."""
+
+    episode_length: int | None = 400
+
+    @property
+    @abc.abstractmethod
+    def scene(self) -> Scene:
+        """The scene that is simulated."""
+
+    @abc.abstractmethod
+    def stages(self, world: PhysicsState) -> list[jax.Array]:
+        """Return the conditions for the rewards 1 to 4. The highest that holds is paid."""
+
+    @functools.cached_property
+    def action_space(self) -> spaces.Box:
+        bounds = self.scene.model.actuator_ctrlrange[_OBSERVED]
+        bounds[_GRIPPERS] = 0, 1
+        return spaces.Box(*bounds.T)
+
+    def draw_spawn(self, key: jax.Array) -> jax.Array:
+        low, high = self.spawn_box.astype(np.float32)
+        positions = jax.random.uniform(key, low.shape, jnp.float32, low, high)
+        return jnp.concatenate([part for position in positions for part in (position, _UPRIGHT)])
+
+    def reference_spawn(self, seed: int) -> np.ndarray:
+        if seed >= 2**32:
+            raise ValueError(f"gym-aloha takes seeds from 0 to 2**32 - 1, got {seed}.")
+        positions = np.random.RandomState(seed).uniform(*self.spawn_box)
+        return np.concatenate([part for position in positions for part in (position, _UPRIGHT)])
+
+    def begin(self, spawn: jax.Array) -> PhysicsState:
+        return PhysicsState.at_rest(self.scene, jnp.concatenate([_START_POSE, spawn]))
+
+    def simulate(self, world: PhysicsState, action: jax.Array) -> Transition:
+        world, fault = physics.step(
+            self.scene, world, controls(action), backend=self.backend, deterministic=self.deterministic
+        )
+        reward = jnp.max(jnp.stack(self.stages(world)) * np.arange(1, 5, dtype=np.float32))
+        return Transition(world, reward, reward == 4, fault)
+
+    def measure(self, world: PhysicsState) -> Observation:
+        return {
+            "agent_pos": (world.qpos[_OBSERVED] - _OFFSET) / _SCALE,
+            "agent_vel": world.qvel[_OBSERVED] / _SCALE,
+            "environment_state": world.qpos[_ARM_JOINTS:],
+        }
+
+    def _contacts(self, world: PhysicsState, pair: str) -> jax.Array:
+        return self.scene.sensor(world.sensordata, pair)[0]
+
+
+def controls(action: jax.Array) -> Controls:
+    """Return the sixteen servo targets of an action."""
+    arms = (_OFFSET + _SCALE * action).reshape(2, 7)
+    return Controls(jnp.concatenate([arms, -arms[:, 6:]], axis=1).ravel())
+
+
+class TransferCube(Aloha):
+    """The right arm picks up a cube and hands it to the left.
+
+    Reward: 1 when the right gripper touches the cube, 2 when it holds it off the table, 3 when the left gripper
+    touches it, and 4 when it does so off the table.
+    """
+
+    spawn_size = 7
+    spawn_box = np.array([[[0, 0.4, 0.05]], [[0.2, 0.6, 0.05]]])
+
+    @property
+    def scene(self) -> Scene:
+        return scene.transfer_cube()
+
+    def stages(self, world: PhysicsState) -> list[jax.Array]:
+        left, right, table = (self._contacts(world, f"cube/{part}") > 0 for part in ("left", "right", "table"))
+        return [right, right & ~table, left, left & ~table]
+
+
+class Insertion(Aloha):
+    """The right arm picks up a peg, the left a socket, and they join them in the air.
+
+    Reward: 1 when both grippers touch their objects, 2 when both are also off the table, 3 when the peg touches the
+    socket's walls off the table, and 4 when it touches the pin inside.
+    """
+
+    spawn_size = 14
+    spawn_box = np.array([[[0.1, 0.4, 0.05], [-0.2, 0.4, 0.05]], [[0.2, 0.6, 0.05], [-0.1, 0.6, 0.05]]])
+
+    @property
+    def scene(self) -> Scene:
+        return scene.insertion()
+
+    def stages(self, world: PhysicsState) -> list[jax.Array]:
+        contacts = functools.partial(self._contacts, world)
+
+        def walls_touch(part: str) -> jax.Array:
+            return contacts(f"socket/{part}") > contacts(f"pin/{part}")  # the socket's count includes its pin
+
+        held = walls_touch("left") & (contacts("peg/right") > 0)
+        aloft = ~walls_touch("table") & (contacts("peg/table") == 0)
+        return [held, held & aloft, walls_touch("peg") & aloft, contacts("pin/peg") > 0]
