@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import functools
-import os
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 from mujoco import batch
 
+from jaxenvs.machine import usable_cores
 from jaxenvs.physics.scene import Scene
 
 _DISABLE = mujoco.mjtDisableBit
@@ -60,11 +60,6 @@ def _silence() -> Iterator[None]:
         yield
     finally:
         usual.set()
-
-
-def usable_cores() -> int:
-    """Return the number of cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Worlds:

@@ -10,6 +10,7 @@ import numpy as np
 from flax import struct
 from jax.typing import ArrayLike
 
+from jaxenvs.machine import on_nvidia_gpu
 from jaxenvs.physics import engine_mujoco
 from jaxenvs.physics.scene import Scene
 
@@ -51,7 +52,7 @@ def resolve_backend(backend: str) -> str:
     """Return the engine that "auto" stands for. On a CPU, C MuJoCo is far faster than MJX."""
     if backend != "auto":
         return backend
-    return "mjx" if "cuda" in jax.devices()[0].client.platform_version.lower() else "mujoco"
+    return "mjx" if on_nvidia_gpu() else "mujoco"
 
 
 def step(

@@ -1,0 +1,69 @@
+"""Timing, and the table and JSON file that every benchmark writes."""
+
+import argparse
+import json
+import os
+import statistics
+import time
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxenvs import machine
+
+
+class Timing(NamedTuple):
+    """The seconds that a call takes, and how many more the first call took, which is mostly compiling."""
+
+    seconds: float
+    compile_seconds: float
+
+
+def time_call(call: Callable[[], Any], budget: float = 2.0) -> Timing:
+    """Call once to compile, then again for about `budget` seconds and at least twice, and take the median."""
+
+    def once() -> float:
+        start = time.perf_counter()
+        jax.block_until_ready(call())
+        return time.perf_counter() - start
+
+    first, later = once(), [once(), once()]
+    while sum(later) < budget:
+        later.append(once())
+    seconds = statistics.median(later)
+    return Timing(seconds, max(first - seconds, 0))
+
+
+def argument_parser(description: str | None, name: str) -> argparse.ArgumentParser:
+    """Return a parser with the `--out` option that all benchmarks have."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--out", type=Path, default=Path("results", f"{name}.json"), help="default: %(default)s")
+    return parser
+
+
+class Report:
+    """Prints each row as it comes and rewrites the JSON file, so that an interrupted run keeps what it has."""
+
+    def __init__(self, out: Path) -> None:
+        self.out, self.rows = out, list[dict[str, Any]]()
+        self.machine = {
+            "device": machine.describe_device(),
+            "processor": machine.processor(),
+            "cores": machine.usable_cores(),
+            "load": os.getloadavg()[0],
+            "versions": {name: metadata.version(name) for name in ("jax", "mujoco-core", "mujoco-mjx", "warp-lang")},
+        }
+        print(self.machine)
+
+    def add(self, **row: Any) -> None:
+        """Record one measurement."""
+        self.rows.append(row)
+        cells = (
+            f"{value:,.{0 if value >= 100 else 2}f}" if isinstance(value, float) else value for value in row.values()
+        )
+        print("  ".join(f"{name}={cell}" for name, cell in zip(row, cells, strict=True)), flush=True)
+        self.out.parent.mkdir(parents=True, exist_ok=True)
+        self.out.write_text(json.dumps({"machine": self.machine, "rows": self.rows}, indent=1) + "\n")
