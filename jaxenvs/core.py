@@ -1,7 +1,7 @@
 """What every environment is: two pure functions for one world, and the record that they return."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -97,6 +97,18 @@ class Env(abc.ABC):
         """Apply one action. Past the end of an episode the world simply goes on."""
         action = shaped("action", action, self.action_space.shape).astype(self.action_space.dtype)
         return self._observed(*self.advance(state, action))
+
+    def render(self, state: State, camera: str | None = None, size: int | Sequence[int] | None = None) -> jax.Array:
+        """Return a uint8 image of one world, (height, width, 3), whatever its observation is.
+
+        Args:
+            state: What `reset` or `step` returned.
+            camera: By default the first of the task's `cameras`.
+            size: An integer or (height, width). By default the task's `image_size`.
+        """
+        if self.unwrapped is self:
+            raise NotImplementedError(f"{type(self).__name__} has no camera.")
+        return self.unwrapped.render(self.task_state(state), camera, size)
 
     def _observed(self, state: State, outcome: Outcome) -> tuple[State, TimeStep]:
         state, obs = self.observe(state)

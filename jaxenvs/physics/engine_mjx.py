@@ -4,7 +4,6 @@
 step is one call that replays recorded graphs, so JAX traces, compiles and carries only the small state.
 """
 
-import collections
 import copy
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +14,7 @@ import warp as wp
 from mujoco.mjx.third_party import mujoco_warp as mjw
 
 from jaxenvs.physics.scene import STATE, STATE_AND_CONTROLS, Scene
+from jaxenvs.physics.warp_calls import ScratchCache, jax_function, record
 
 _CACHED_BATCHES = 8
 
@@ -27,21 +27,16 @@ _FAULTS = int(mjw.OverflowType.ALL & ~(mjw.OverflowType.ITERATIONS | mjw.Overflo
 # Sorted contacts and rows. Ordering the atomic sums as well would turn off the solver's fused kernel.
 _REPEATABLE = mjw.DeterminismType.CONTACTS | mjw.DeterminismType.CONSTRAINT
 
-# Warp calls back under one lock of its own, which guards this too.
-_cache: collections.OrderedDict[tuple[Scene, bool, int, str], "_Worlds"] = collections.OrderedDict()
-
 
 def build(scene: Scene, deterministic: bool) -> Callable[[jax.Array], Any]:
     """Return the engine of a scene."""
-    wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)  # or it prints a line per kernel
 
     def in_warp(
         rows: wp.array2d[float], state: wp.array2d[float], sensordata: wp.array2d[float], overflow: wp.array[int]
     ) -> None:
         _worlds(scene, deterministic, len(rows)).step(rows, state, sensordata, overflow)
 
-    # Warp's own graph modes record anew for each set of buffer addresses, and exist only on a GPU.
-    call = wp.jax_callable(in_warp, num_outputs=3, graph_mode=wp.JaxCallableGraphMode.NONE)
+    call = jax_function(in_warp, num_outputs=3)
 
     def engine(rows: jax.Array) -> Any:
         count = len(rows)
@@ -50,19 +45,6 @@ def build(scene: Scene, deterministic: bool) -> Callable[[jax.Array], Any]:
         return state, sensordata, overflow & _FAULTS != 0
 
     return engine
-
-
-def _worlds(scene: Scene, deterministic: bool, count: int) -> "_Worlds":
-    """Return the scratch space for a batch on the current device, dropping the one that is longest unused."""
-    key = (scene, deterministic, count, wp.get_device().alias)
-    if key not in _cache:
-        if len(_cache) == _CACHED_BATCHES:
-            _, dropped = _cache.popitem(last=False)
-            wp.synchronize_device(dropped.data.qpos.device)  # its last step may still be running
-            del dropped
-        _cache[key] = _Worlds(scene, deterministic, count)
-    _cache.move_to_end(key)
-    return _cache[key]
 
 
 class _Worlds:
@@ -78,9 +60,9 @@ class _Worlds:
         self.data = mjw.make_data(
             moving, nworld=count, naconmax=scene.max_contacts * (count + _SPARE_WORLDS), njmax=scene.max_rows
         )
-        self.substep = _record(lambda: mjw.step(self.model, self.data))
+        self.substep = record(lambda: mjw.step(self.model, self.data))
         self.model.opt.disableflags = int(scene.model.opt.disableflags)
-        self.sense = _record(self._sense)
+        self.sense = record(self._sense)
 
     def _sense(self) -> None:
         """Read the sensors at the new state; after `mjw.step` they would lag by a substep."""
@@ -102,8 +84,4 @@ class _Worlds:
         wp.copy(overflow, self.data.overflow)
 
 
-def _record(work: Callable[[], None]) -> wp.Graph:
-    work()  # kernels are compiled and loaded on first use, which older drivers forbid while recording
-    with wp.ScopedCapture() as capture:
-        work()
-    return capture.graph
+_worlds = ScratchCache(_Worlds, _CACHED_BATCHES)

@@ -1,8 +1,9 @@
-"""The rules that all tasks share: options, action clipping, episode ends and physics faults."""
+"""The rules that all tasks share: options, action clipping, episode ends, physics faults and observations."""
 
 import abc
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -15,6 +16,9 @@ from jaxenvs import spaces
 from jaxenvs.checks import check_choice, check_count, check_flag
 from jaxenvs.core import Env, Observation, Outcome, select, shaped
 from jaxenvs.physics import BACKENDS
+from jaxenvs.rendering import Picture, Size, as_size, check_batch_fits
+
+PIXEL_OBS_TYPES = ("pixels", "pixels_agent_pos")
 
 World = Any
 """A task's own pytree of float32 arrays."""
@@ -47,6 +51,9 @@ class Task(Env):
         episode_length: The step on which an episode is truncated, or None for never.
         terminate_on_success: Whether success ends an episode.
         deterministic: Whether results repeat bit for bit on a GPU. On a CPU they always do.
+        image_size: An integer or (height, width).
+        cameras: Which of the task's `camera_names` a pixel observation shows. By default the first.
+        depth: Whether a pixel observation also has "depth", in metres along each camera's axis.
     """
 
     obs_types: ClassVar[tuple[str, ...]] = ("state",)
@@ -54,11 +61,17 @@ class Task(Env):
     absolute_actions: ClassVar[bool] = False
     """Whether an action is a target for "agent_pos", rather than an increment."""
 
+    camera_names: ClassVar[tuple[str, ...]] = ()
+    """The cameras that `draw` takes. With more than one, "pixels" and "depth" are dicts by camera."""
+
     obs_type: str = "state"
     backend: str = "auto"
     episode_length: int | None = None
     terminate_on_success: bool = True
     deterministic: bool = True
+    image_size: Size = (96, 96)
+    cameras: tuple[str, ...] = ()
+    depth: bool = False
 
     def __post_init__(self) -> None:
         check_choice("obs_type", self.obs_type, self.obs_types)
@@ -67,6 +80,19 @@ class Task(Env):
             check_count("episode_length", self.episode_length)
         check_flag("terminate_on_success", self.terminate_on_success)
         check_flag("deterministic", self.deterministic)
+        object.__setattr__(self, "image_size", as_size("image_size", self.image_size))
+        object.__setattr__(self, "cameras", self._chosen_cameras())
+        check_flag("depth", self.depth)
+        if self.depth and self.obs_type not in PIXEL_OBS_TYPES:
+            raise ValueError(f"depth needs the obs_type {' or '.join(PIXEL_OBS_TYPES)}, got {self.obs_type!r}.")
+
+    def _chosen_cameras(self) -> tuple[str, ...]:
+        names = [self.cameras] if isinstance(self.cameras, str) else self.cameras
+        if not isinstance(names, Sequence):
+            raise ValueError(f"cameras must be a list of names from: {', '.join(self.camera_names)}. Got {names!r}.")
+        for name in names:
+            check_choice("camera", name, self.camera_names)
+        return tuple(dict.fromkeys(names)) or self.camera_names[:1]
 
     @abc.abstractmethod
     def draw_spawn(self, key: jax.Array) -> jax.Array:
@@ -90,7 +116,41 @@ class Task(Env):
 
     @abc.abstractmethod
     def measure(self, world: World) -> Observation:
-        """Return the observation of a world, as float32 arrays."""
+        """Return the "state" observation of a world, as float32 arrays, whatever the `obs_type`."""
+
+    def draw(self, world: World, camera: str, size: Size, depth: bool) -> Picture:
+        """Return what one of `camera_names` sees. It must have no side effects, or it would run when unread."""
+        raise NotImplementedError(f"{type(self).__name__} has `camera_names` but no `draw` method.")
+
+    def look(self, world: World) -> Observation:
+        """Return the observation that `obs_type` names."""
+        if self.obs_type not in PIXEL_OBS_TYPES:
+            return self.measure(world)
+        pictures = self._pictures(world, self.cameras, self.image_size, self.depth)
+        obs: Observation = {"pixels": self._by_camera([picture.rgb for picture in pictures])}
+        if self.depth:
+            obs["depth"] = self._by_camera([picture.depth for picture in pictures])
+        if self.obs_type == "pixels_agent_pos":
+            obs["agent_pos"] = self.measure(world)["agent_pos"]
+        return obs
+
+    def _by_camera(self, images: list[Any]) -> Any:
+        return dict(zip(self.cameras, images, strict=True)) if len(self.camera_names) > 1 else images[0]
+
+    def render(self, state: TaskState, camera: str | None = None, size: int | Sequence[int] | None = None) -> jax.Array:
+        if jnp.ndim(state.steps):
+            raise ValueError(f"render draws one world, got a batch of {state.steps.shape}. Batch it with jax.vmap.")
+        if camera is not None and self.camera_names:
+            check_choice("camera", camera, self.camera_names)
+        cameras = self.cameras[:1] if camera is None else (camera,)
+        return self._pictures(state.world, cameras, as_size("size", self.image_size if size is None else size))[0].rgb
+
+    @functools.partial(jax.jit, static_argnums=(0, 2, 3, 4))
+    def _pictures(self, world: World, cameras: tuple[str, ...], size: Size, depth: bool = False) -> list[Picture]:
+        if not self.camera_names:
+            raise NotImplementedError(f"{type(self).__name__} has no camera. Give it `camera_names` and `draw`.")
+        check_batch_fits(world, len(cameras) * size[0] * size[1] * (3 + 4 * depth))
+        return [self.draw(world, camera, size, depth) for camera in cameras]
 
     def describe(self, world: World) -> dict[str, jax.Array]:
         """Return the task's own entries of `info`."""
@@ -98,8 +158,7 @@ class Task(Env):
 
     @functools.cached_property
     def observation_space(self) -> spaces.Dict:
-        obs = jax.eval_shape(lambda: self.measure(self.draw_world(jax.random.key(0))))
-        return spaces.Dict({name: spaces.Box(-np.inf, np.inf, leaf.shape) for name, leaf in obs.items()})
+        return _space(jax.eval_shape(lambda: self.look(self.draw_world(jax.random.key(0)))))
 
     # The three parts are jitted so that eager calls are quick and equal tasks share one trace.
 
@@ -130,7 +189,7 @@ class Task(Env):
 
     @functools.partial(jax.jit, static_argnums=0)
     def observe(self, state: TaskState) -> tuple[TaskState, Observation]:
-        return state, self.measure(state.world)
+        return state, self.look(state.world)
 
     def _outcome(self, state: TaskState, reward: jax.Array, success: jax.Array, fault: jax.Array) -> Outcome:
         timed_out = self.episode_length is not None and state.steps >= self.episode_length
@@ -140,6 +199,12 @@ class Task(Env):
             truncated=fault | timed_out,
             info={"is_success": success, "physics_fault": fault, **self.describe(state.world)},
         )
+
+
+def _space(obs: Any) -> Any:
+    if isinstance(obs, dict):
+        return spaces.Dict({name: _space(entry) for name, entry in obs.items()})
+    return spaces.Box(-np.inf, np.inf, obs.shape, obs.dtype)  # for pixels, that is 0 to 255
 
 
 def _finite(tree: Any) -> jax.Array:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenvs import spaces
+from jaxenvs.rendering import Picture
 from jaxenvs.tasks.base import Task, Transition
 
 KEY = jax.random.PRNGKey(7)
@@ -17,6 +18,7 @@ class Toy(Task):
     """A point that jumps to its target. The reward is the step's number, and success is being at x >= 9."""
 
     obs_types = ("state", "pixels", "pixels_agent_pos")
+    camera_names = ("top", "side")
     spawn_size = 2
     absolute_actions = True
     action_space = spaces.Box([0, -2], [10, 2])
@@ -37,22 +39,13 @@ class Toy(Task):
 
     def measure(self, world):
         position, clock = world["position"], world["clock"]
-        if self.obs_type == "state":
-            return {"agent_pos": position, "agent_vel": 2 * position, "environment_state": clock}
-        image = (self.pattern() + clock).astype(jnp.uint8)
-        return {"pixels": {"top": image}} | ({} if self.obs_type == "pixels" else {"agent_pos": position})
+        return {"agent_pos": position, "agent_vel": 2 * position, "environment_state": clock}
+
+    def draw(self, world, camera, size, depth):
+        return Picture((self.pattern() + world["clock"]).astype(jnp.uint8))
 
     def pattern(self):
         return np.arange(np.prod(self.image_size) * 3, dtype=np.float32).reshape(*self.image_size, 3) % 200
-
-    @property
-    def observation_space(self):
-        space = super().observation_space.spaces if self.obs_type == "state" else {}
-        if self.obs_type != "state":
-            space["pixels"] = spaces.Dict({"top": spaces.Box(0, 255, (*self.image_size, 3), np.uint8)})
-        if self.obs_type == "pixels_agent_pos":
-            space["agent_pos"] = spaces.Box(-np.inf, np.inf, (2,))
-        return spaces.Dict(space)
 
 
 def play(env, actions, key=KEY, spawn=None):

@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenvs import physics, spaces
+from jaxenvs import physics, rendering, spaces
 from jaxenvs.core import Observation
 from jaxenvs.physics import Controls, PhysicsState, Scene
-from jaxenvs.tasks.aloha import scene
-from jaxenvs.tasks.base import Task, Transition
+from jaxenvs.rendering import Picture, Size
+from jaxenvs.tasks.aloha import scene, visual
+from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
 
 _START_POSE = np.tile(np.array([0, -0.96, 1.16, 0, -0.3, 0, 0.02239, -0.02239], np.float32), 2)
 _ARM_JOINTS = len(_START_POSE)
@@ -33,6 +34,7 @@ class Aloha(Task):
 
     Observation: `agent_pos` and `agent_vel` (14) hold the left arm's joints in radians, its gripper (0 closed, 1
     open), and then the right arm's. `environment_state` holds each object's position and w-first quaternion.
+    `pixels` is a dict by camera, by default of "top" alone at 480 x 640.
 
     Action: targets for `agent_pos`.
 
@@ -43,11 +45,15 @@ class Aloha(Task):
     Spawn: the same vector as `environment_state`.
     """
 
+    obs_types = ("state", *PIXEL_OBS_TYPES)
+    camera_names = visual.CAMERAS
     absolute_actions = True
+    scene_name: ClassVar[str]
     spawn_box: ClassVar[np.ndarray]
     """The lowest and the highest start position of each object."""
 
     episode_length: int | None = 400
+    image_size: Size = (480, 640)
 
     @property
     @abc.abstractmethod
@@ -92,6 +98,9 @@ class Aloha(Task):
             "environment_state": world.qpos[_ARM_JOINTS:],
         }
 
+    def draw(self, world: PhysicsState, camera: str, size: Size, depth: bool) -> Picture:
+        return rendering.draw(visual.visual(self.scene_name), world.qpos, camera, size, depth)
+
     def _contacts(self, world: PhysicsState, pair: str) -> jax.Array:
         return self.scene.sensor(world.sensordata, pair)[0]
 
@@ -109,6 +118,7 @@ class TransferCube(Aloha):
     touches it, and 4 when it does so off the table.
     """
 
+    scene_name = "transfer_cube"
     spawn_size = 7
     spawn_box = np.array([[[0, 0.4, 0.05]], [[0.2, 0.6, 0.05]]])
 
@@ -128,6 +138,7 @@ class Insertion(Aloha):
     socket's walls off the table, and 4 when it touches the pin inside.
     """
 
+    scene_name = "insertion"
     spawn_size = 14
     spawn_box = np.array([[[0.1, 0.4, 0.05], [-0.2, 0.4, 0.05]], [[0.2, 0.6, 0.05], [-0.1, 0.6, 0.05]]])
 

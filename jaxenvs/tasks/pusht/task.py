@@ -11,8 +11,9 @@ from jax.typing import ArrayLike
 
 from jaxenvs import spaces
 from jaxenvs.core import Observation
-from jaxenvs.tasks.base import Task, Transition
-from jaxenvs.tasks.pusht import physics, scene
+from jaxenvs.rendering import Picture, Size
+from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
+from jaxenvs.tasks.pusht import drawing, physics, scene
 from jaxenvs.tasks.pusht.coverage import coverage
 
 SUCCESS_COVERAGE = 0.95
@@ -32,6 +33,7 @@ class PushT(Task):
     Observation:
         `agent_pos` (2) and `environment_state`. With `obs_type="state"` that is the T's x, y and angle modulo 2 pi, and
         there is also `agent_vel` (2), per second. With `"keypoints"` it is the x and y of the T's eight corners (16).
+        `pixels` is the arena from above, by default at 96 x 96.
 
     Action:
         The point, from 0 to 512 in x and y, towards which the agent is driven for 0.1 s.
@@ -46,11 +48,17 @@ class PushT(Task):
         The agent's x and y, then the T's x, y and angle.
     """
 
-    obs_types: ClassVar[tuple[str, ...]] = ("state", "keypoints")
+    obs_types: ClassVar[tuple[str, ...]] = ("state", "keypoints", *PIXEL_OBS_TYPES)
+    camera_names: ClassVar[tuple[str, ...]] = ("top",)
     spawn_size: ClassVar[int] = 5
     absolute_actions: ClassVar[bool] = True
 
     episode_length: int | None = 300
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.depth:
+            raise ValueError("PushT is flat, so it has no depth. The ALOHA and xArm tasks have.")
 
     @functools.cached_property
     def action_space(self) -> spaces.Box:
@@ -76,10 +84,16 @@ class PushT(Task):
 
     def measure(self, world: physics.World) -> Observation:
         pose = world.block_pose
-        if self.obs_type == "keypoints":
-            return {"agent_pos": world.agent_pos, "environment_state": jnp.hstack(scene.corners(*pose)).ravel()}
         wrapped = jnp.append(pose[:2], pose[2] % (2 * np.pi))
         return {"agent_pos": world.agent_pos, "agent_vel": world.agent_vel, "environment_state": wrapped}
+
+    def draw(self, world: physics.World, camera: str, size: Size, depth: bool) -> Picture:
+        return Picture(drawing.draw(world.agent_pos, world.block_pose, size))
+
+    def look(self, world: physics.World) -> Observation:
+        if self.obs_type != "keypoints":
+            return super().look(world)
+        return {"agent_pos": world.agent_pos, "environment_state": jnp.hstack(scene.corners(*world.block_pose)).ravel()}
 
     def describe(self, world: physics.World) -> dict[str, jax.Array]:
         return {"coverage": coverage(world.block_pose)}

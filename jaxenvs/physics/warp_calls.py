@@ -1,0 +1,46 @@
+"""How JAX calls Warp code: as one pure function, which replays recorded graphs on cached scratch space."""
+
+import collections
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+
+import warp as wp
+
+T = TypeVar("T")
+
+
+def jax_function(function: Callable[..., None], num_outputs: int) -> Callable[..., Any]:
+    """Return `function`, whose last arguments are its outputs, as a JAX function without side effects."""
+    wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)  # or it prints a line per kernel
+    # Warp's own graph modes record anew for each set of buffer addresses, and exist only on a GPU.
+    return wp.jax_callable(function, num_outputs=num_outputs, graph_mode=wp.JaxCallableGraphMode.NONE)
+
+
+def record(work: Callable[[], None]) -> wp.Graph:
+    """Do `work` once, and return a graph that does it again."""
+    work()  # kernels are compiled and loaded on first use, which older drivers forbid while recording
+    with wp.ScopedCapture() as capture:
+        work()
+    return capture.graph
+
+
+class ScratchCache(Generic[T]):
+    """Keeps what `build` returns, by its arguments and the current device, dropping what is longest unused.
+
+    Use it only inside a `jax_function`: Warp calls those under one lock of its own, which guards this too.
+    """
+
+    def __init__(self, build: Callable[..., T], capacity: int) -> None:
+        self.build, self.capacity = build, capacity
+        self.entries: collections.OrderedDict[tuple[Any, ...], T] = collections.OrderedDict()
+
+    def __call__(self, *arguments: Hashable) -> T:
+        key = (wp.get_device().alias, *arguments)
+        if key not in self.entries:
+            if len(self.entries) == self.capacity:
+                oldest = next(iter(self.entries))
+                wp.synchronize_device(oldest[0])  # its last call may still be running
+                del self.entries[oldest]
+            self.entries[key] = self.build(*arguments)
+        self.entries.move_to_end(key)
+        return self.entries[key]

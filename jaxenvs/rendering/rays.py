@@ -1,0 +1,156 @@
+"""The colour along one ray, by the intersection and lighting functions of MJX's ray caster.
+
+`mujoco_warp.render` casts every sample of every pixel and takes no list of rays, so its two halves are called here
+directly. They are private to it, which is one reason why the MuJoCo release is pinned.
+"""
+
+import mujoco
+import numpy as np
+import warp as wp
+from mujoco.mjx.third_party import mujoco_warp as mjw
+from mujoco.mjx.third_party.mujoco_warp._src import math, ray, render
+
+_DIRECTIONAL = int(mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
+
+
+@wp.struct
+class Geometry:
+    """The fields of the model, the data and the render context that rays read, under MJX's names."""
+
+    geom_type: wp.array[int]
+    geom_dataid: wp.array2d[int]
+    geom_matid: wp.array2d[int]
+    geom_size: wp.array2d[wp.vec3]
+    geom_rgba: wp.array2d[wp.vec4]
+    geom_xpos: wp.array2d[wp.vec3]
+    geom_xquat: wp.array2d[wp.quat]
+    cam_xpos: wp.array2d[wp.vec3]
+    cam_xmat: wp.array2d[wp.mat33]
+    mat_rgba: wp.array2d[wp.vec4]
+    mat_specular: wp.array2d[float]
+    mat_shininess: wp.array2d[float]
+    mat_emission: wp.array2d[float]
+    mesh_faceadr: wp.array[int]
+    mesh_normaladr: wp.array[int]
+    mesh_normal: wp.array[wp.vec3]
+    mesh_facenormal: wp.array[wp.vec3i]
+    mesh_bvh_id: wp.array[wp.uint64]
+    mesh_bvh_rot: wp.array[wp.mat33]
+    bvh_id: wp.uint64
+    bvh_ngeom: int
+    group_root: wp.array[int]
+    enabled_geom_ids: wp.array[int]
+    znear: float
+    zfar: float
+    # No scene has these, but the functions take them.
+    hfield_bvh_id: wp.array[wp.uint64]
+    flex_vertadr: wp.array[int]
+    flex_edge: wp.array[wp.vec2i]
+    flex_radius: wp.array[float]
+    flex_rgba: wp.array[wp.vec4]
+    flex_geom_flexid: wp.array[int]
+    flex_geom_edgeid: wp.array[int]
+    flex_bvh_id: wp.array[wp.uint64]
+    flex_group_root: wp.array2d[int]
+    flexvert_xpos: wp.array2d[wp.vec3]
+
+
+def geometry(model: mjw.Model, data: mjw.Data, context: mjw.RenderContext) -> Geometry:
+    """Gather the fields. They are shared, not copied."""
+    gathered = Geometry()
+    for name in Geometry.vars:
+        setattr(gathered, name, next(getattr(part, name) for part in (context, data, model) if hasattr(part, name)))
+    return gathered
+
+
+@wp.struct
+class Lights:
+    """The lights that add more than ambient light. The last is the headlight, which points where the camera does."""
+
+    ambient: wp.vec3
+    direction: wp.array[wp.vec3]
+    diffuse: wp.array[wp.vec3]
+    specular: wp.array[wp.vec3]
+    casts_shadow: wp.array[bool]
+
+
+def lights(model: mujoco.MjModel) -> Lights:
+    """Return a model's lights."""
+    head, shining = model.vis.headlight, (model.light_diffuse + model.light_specular).any(axis=1)
+    found = Lights()
+    found.ambient = wp.vec3(head.ambient + model.light_ambient.sum(axis=0))
+    found.direction = wp.array(np.vstack([model.light_dir0[shining], np.zeros(3)]), dtype=wp.vec3)
+    found.diffuse = wp.array(np.vstack([model.light_diffuse[shining], head.diffuse]), dtype=wp.vec3)
+    found.specular = wp.array(np.vstack([model.light_specular[shining], head.specular]), dtype=wp.vec3)
+    found.casts_shadow = wp.array(np.append(model.light_castshadow[shining], False), dtype=bool)
+    return found
+
+
+@wp.func
+def _smooth_normal(
+    g: Geometry, world: int, geom: int, mesh: int, face: int, u: float, v: float, flat: wp.vec3
+) -> wp.vec3:
+    turn = math.quat_to_mat(g.geom_xquat[world, geom])
+    local = wp.transpose(turn) @ flat
+    corners = g.mesh_facenormal[g.mesh_faceadr[mesh] + face]
+    weights = wp.vec3(u, v, 1.0 - u - v)
+    blend = wp.vec3()
+    for corner in range(3):
+        blend += weights[corner] * render.vertex_normal(g.mesh_normal[g.mesh_normaladr[mesh] + corners[corner]], local)
+    return wp.normalize(turn @ blend)
+
+
+def tracer(geom_types: tuple[int, ...], shadows: bool) -> wp.Function:
+    """Return `trace`, compiled for these kinds of geom alone."""
+    nearest_hit = render._make_cast_ray(geom_types, first_hit=False, has_reframed_meshes=True)
+    lighting = render._make_compute_lighting(
+        render._make_cast_ray(geom_types, first_hit=True, has_reframed_meshes=True)
+    )
+
+    @wp.func
+    def trace(g: Geometry, lamps: Lights, world: int, camera: int, sight: wp.vec3) -> tuple[wp.vec3, float]:
+        """Return the colour, from 0 to 1, and the depth that a camera sees through the point `sight` at depth 1."""
+        turn = g.cam_xmat[world, camera]
+        stretch = wp.length(sight)
+        direction = turn @ sight / stretch
+        origin = g.cam_xpos[world, camera] + g.znear * stretch * direction
+        root = g.group_root[world]
+        geom, distance, normal, u, v, face, mesh = nearest_hit(
+            g.geom_type, g.geom_dataid, g.geom_matid, g.geom_size, g.geom_rgba, g.flex_vertadr, g.flex_edge,
+            g.flex_radius, g.mat_rgba, g.geom_xpos, g.geom_xquat, g.flexvert_xpos, g.bvh_id, root, world, g.bvh_ngeom,
+            0, g.enabled_geom_ids, g.mesh_bvh_id, g.mesh_bvh_rot, g.hfield_bvh_id, g.flex_rgba, g.flex_geom_flexid,
+            g.flex_geom_edgeid, g.flex_bvh_id, g.flex_group_root, origin, direction, (g.zfar - g.znear) * stretch, True,
+        )  # fmt: skip
+        if geom < 0:
+            return wp.vec3(), g.zfar
+        if mesh >= 0:
+            normal = _smooth_normal(g, world, geom, mesh, face, u, v, normal)
+
+        rgba, material = ray.geom_color(g.geom_matid, g.geom_rgba, g.mat_rgba, world, geom)
+        gloss, shininess = render.DEFAULT_MAT_SPECULAR, render.DEFAULT_MAT_SHININESS_EXPONENT
+        diffuse = lamps.ambient
+        if material >= 0:
+            gloss = g.mat_specular[0, material]
+            shininess = g.mat_shininess[0, material] * render.MAX_SHININESS
+            diffuse += wp.vec3(g.mat_emission[0, material])
+        specular = wp.vec3()
+        for lamp in range(lamps.direction.shape[0]):
+            beam = wp.where(lamp == lamps.direction.shape[0] - 1, -turn[:, 2], lamps.direction[lamp])
+            scattered, reflected = lighting(
+                g.geom_type, g.geom_dataid, g.geom_matid, g.geom_size, g.geom_rgba, g.flex_vertadr, g.flex_edge,
+                g.flex_radius, g.mat_rgba, g.geom_xpos, g.geom_xquat, g.flexvert_xpos, wp.static(shadows), g.bvh_id,
+                root, g.bvh_ngeom, 0, g.enabled_geom_ids, world, g.mesh_bvh_id, g.mesh_bvh_rot, g.hfield_bvh_id,
+                g.flex_rgba, g.flex_geom_flexid, g.flex_geom_edgeid, g.flex_bvh_id, g.flex_group_root,
+                lightactive=True, lighttype=_DIRECTIONAL, lightcastshadow=lamps.casts_shadow[lamp], lightpos=origin,
+                lightdir=beam, lightattenuation=wp.vec3(), lightcutoff_rad=0.0, lightexp=0.0,
+                lightdiff=lamps.diffuse[lamp], lightspec=lamps.specular[lamp], normal=normal,
+                hitpoint=origin + distance * direction, view_dir=-direction, mat_spec=gloss, mat_shin_exp=shininess,
+                cull_backfaces=True, shadow_light_fraction=0.0, enable_specular=True, default_attenuation=True,
+                has_spot=False,
+            )  # fmt: skip
+            diffuse += scattered
+            specular += reflected
+        colour = wp.cw_mul(wp.vec3(rgba[0], rgba[1], rgba[2]), diffuse) + specular
+        return wp.min(colour, wp.vec3(1.0)), g.znear + distance / stretch
+
+    return trace

@@ -1,0 +1,45 @@
+"""The model that cameras see. It is apart from the one that is simulated, which has no meshes."""
+
+import dataclasses
+
+import mujoco
+import numpy as np
+
+_FIXED, _AIMED = mujoco.mjtCamLight.mjCAMLIGHT_FIXED, mujoco.mjtCamLight.mjCAMLIGHT_TARGETBODY
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Visual:
+    """Renderers are cached by the identity of their visual, so build each once.
+
+    Attributes:
+        model: Untextured geoms under fixed directional lights. `qpos` alone says where everything is.
+    """
+
+    model: mujoco.MjModel
+
+    @classmethod
+    def of(cls, spec: mujoco.MjSpec) -> "Visual":
+        """Return what OpenGL would show of a scene, and nothing else. This changes `spec`."""
+        for site in spec.sites:
+            if site.rgba[3]:  # the ray caster knows only geoms
+                site.parent.add_geom(**{name: getattr(site, name) for name in ("type", "pos", "quat", "size", "rgba")})
+        for geom in spec.geoms:
+            geom.contype = geom.conaffinity = 0
+        for element in (*spec.sensors, *spec.equalities, *spec.actuators, *spec.keys, *spec.textures):
+            spec.delete(element)
+        model = spec.compile()
+        model.geom_group[model.geom_rgba[:, 3] == 0] = mujoco.mjNGROUP - 1  # a group that is not drawn
+        return cls(model)
+
+    @property
+    def moving_geoms(self) -> np.ndarray:
+        """The visible geoms whose pose depends on `qpos`."""
+        model = self.model
+        return np.flatnonzero((model.body_weldid[model.geom_bodyid] != 0) & (model.geom_rgba[:, 3] > 0))
+
+    def is_still(self, camera: str) -> bool:
+        """Return whether a camera's pose is the same for every `qpos`."""
+        view = self.model.camera(camera)
+        bodies = [*view.bodyid, *(view.targetbodyid if view.mode == _AIMED else ())]
+        return bool(view.mode[0] in (_FIXED, _AIMED) and not self.model.body_weldid[bodies].any())

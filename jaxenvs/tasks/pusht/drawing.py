@@ -1,0 +1,94 @@
+"""PushT's picture, in plain JAX.
+
+The reference paints a 512 x 512 canvas without smoothing and resizes it bilinearly, so a pixel blends four of the
+canvas's. Only those are worked out. Shapes lie on whole numbers, as there, which makes every test exact.
+"""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from jaxenvs.rendering import Size
+from jaxenvs.tasks.pusht import scene
+
+_WHITE, _GOAL, _WALL = 0xFFFFFF, 0x90EE90, 0xD3D3D3
+_AGENT_RIM, _AGENT = 0x4169E1, 0x4E7EFF
+_BLOCK_RIM, _BLOCK = 0x778899, 0x8EA3B7
+
+_AGENT_RIM_WIDTH = 4
+_BLOCK_RIM_WIDTH = 4
+
+
+def draw(agent_pos: jax.Array, block_pose: jax.Array, size: Size) -> jax.Array:
+    """Return the uint8 image of one world."""
+    agent, sides = jnp.round(agent_pos), _sides(block_pose)
+    # Red and blue are summed in one word and green in another. The weights add up to 256, so no sum spills over.
+    red_blue, green = jnp.uint32(0x800080), jnp.uint32(0x8000)
+    for x, y, weight, floor in _samples(size):
+        colour = _paint(agent, sides, x, y, floor)
+        red_blue, green = red_blue + (colour & 0xFF00FF) * weight, green + (colour & 0xFF00) * weight
+    packed = jax.lax.optimization_barrier((red_blue & np.uint32(0xFF00FF00)) | (green & 0xFF0000))
+    return (packed[..., None] >> np.array([24, 16, 8], np.uint32)).astype(jnp.uint8)
+
+
+def _paint(agent: jax.Array, sides: jax.Array, x: np.ndarray, y: np.ndarray, floor: np.ndarray) -> jax.Array:
+    """Return the colours of the canvas at these columns and rows."""
+    colour = jnp.asarray(floor)
+    square = jnp.square(x + 0.5 - agent[0]) + jnp.square(y + 0.5 - agent[1])
+    for radius, paint in ((scene.AGENT_RADIUS, _AGENT_RIM), (scene.AGENT_RADIUS - _AGENT_RIM_WIDTH, _AGENT)):
+        colour = jnp.where(square < radius * (radius - 0.5), np.uint32(paint), colour)
+    for rectangle in sides:
+        for limit, paint in ((2, _BLOCK_RIM), (3, _BLOCK)):
+            colour = jnp.where(_within(rectangle, limit, x, y), np.uint32(paint), colour)
+    return jnp.where(floor == _WALL, floor, colour)
+
+
+def _within(rectangle: jax.Array, limit: int, x: ArrayLike, y: ArrayLike) -> jax.Array:
+    return functools.reduce(jnp.logical_and, (side[0] * x >= side[limit] - side[1] * y for side in rectangle))
+
+
+def _sides(pose: jax.Array) -> jax.Array:
+    """Return four sides for each of the T's rectangles.
+
+    A side is (a, b, outer, inner, bare). The sum a x + b y grows inwards, and is at least `outer` on the rim or inside
+    it, `inner` inside the rim, and `bare` on a rectangle that is painted without one.
+    """
+    x, y = (jnp.round(part).reshape(2, 4) for part in scene.corners(*pose))
+    a, b = y - jnp.roll(y, -1, axis=1), jnp.roll(x, -1, axis=1) - x
+    level = a * x + b * y
+    # pygame widens a line along x or y, whichever is nearer to across it, from 1.5 before the line to 2.5 after.
+    across = jnp.where(jnp.abs(a) >= jnp.abs(b), a, b)
+    pixel = jnp.abs(across)
+    # The reference adds a band that is offset by the side's normal with both signs dropped.
+    normal_x, normal_y = (jnp.round(2 * jnp.abs(part) / jnp.hypot(a, b)) for part in (a, b))
+    band = jnp.abs(a * normal_x + b * normal_y) + pixel / 2
+    outwards, inwards = (jnp.maximum(_BLOCK_RIM_WIDTH / 2 * pixel + sign * across / 2, band) for sign in (-1, 1))
+    return jnp.stack([a, b, level - outwards, level + inwards, level - pixel / 2], axis=-1)
+
+
+@functools.cache
+def _samples(size: Size) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
+    """Return, for each of a pixel's four samples, its column, row and weight and the colour of the empty arena."""
+    with jax.ensure_compile_time_eval():
+        goal = np.asarray(_sides(jnp.asarray(scene.GOAL)))
+    samples, share, spent = [], 0, 0
+    for (y, y_share), (x, x_share) in itertools.product(*map(_taps, size)):
+        y, share = y[:, None], share + y_share[:, None] * x_share
+        weight = np.round(256 * share).astype(np.uint32) - spent
+        spent = spent + weight
+        on_goal = np.any([np.all([a * x + b * y >= bare for a, b, _, _, bare in sides], 0) for sides in goal], 0)
+        from_middle = np.maximum(np.abs(x - scene.WALL_MIDDLE), np.abs(y - scene.WALL_MIDDLE))
+        on_wall = np.abs(from_middle - scene.WALL_REACH) <= scene.WALL_RADIUS
+        samples.append((x[None], y, weight, np.select([on_wall, on_goal], [_WALL, _GOAL], _WHITE).astype(np.uint32)))
+    return samples
+
+
+def _taps(count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the two rows or columns of the canvas that each of an image's lies between, with their shares."""
+    place = np.clip((np.arange(count) + 0.5) * scene.ARENA_SIZE / count - 0.5, 0, scene.ARENA_SIZE - 1)
+    before = np.floor(place).astype(np.float32)
+    return [(before, 1 - (place - before)), (before + 1, place - before)]
