@@ -1,5 +1,7 @@
 """LeRobot's ALOHA, xArm and PushT tasks as pure JAX functions."""
 
+import os
+
 from jaxenvs import spaces, transforms
 from jaxenvs.config import load_config
 from jaxenvs.core import Env, TimeStep
@@ -24,3 +26,8 @@ __all__ = [
     "spaces",
     "transforms",
 ]
+
+# JAX would take three quarters of a GPU at its first use, leaving too little for a torch policy. It reads these when
+# its backend starts, which importing does not do. Whoever has set one of them has chosen for themselves.
+if not {"XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION"} & os.environ.keys():
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

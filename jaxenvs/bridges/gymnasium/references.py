@@ -1,0 +1,81 @@
+"""How each reference package presents its task: the names, the defaults and the forms of its observations."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+from jax.typing import ArrayLike
+
+from jaxenvs.core import Env, Outcome, State
+from jaxenvs.tasks.pusht.task import reference_info
+from jaxenvs.transforms import Compose, Flatten, SelectKeys, Transform
+
+
+class View(NamedTuple):
+    """One of a reference's `obs_type`s.
+
+    Attributes:
+        obs_type: Ours, which it is made from.
+        entry: The entry of our observation that is the whole of theirs. None if theirs is our dict.
+        transform: What makes that entry, if the task does not.
+    """
+
+    obs_type: str
+    entry: str | None = None
+    transform: Transform = Compose()
+
+    def __call__(self, env: Env) -> Env:
+        env = self.transform(env)
+        return SelectKeys(self.entry)(env) if self.entry else env
+
+
+class Reference(NamedTuple):
+    """A task as Gymnasium knows it.
+
+    Attributes:
+        name: Its id, without the namespace and the version.
+        views: By `obs_type`. The first is the default.
+        observation_size: The default height and width of an observed image.
+        visualization_size: Those of `render`'s image.
+        fps: Steps per simulated second.
+        extra_info: Adds the entries of the reference's `info` that the task's lacks.
+    """
+
+    name: str
+    views: dict[str, View]
+    observation_size: tuple[int, int]
+    visualization_size: tuple[int, int]
+    fps: float
+    extra_info: Transform = Compose()
+
+
+@dataclasses.dataclass(frozen=True)
+class _PushTInfo(Transform):
+    def start(self, env: Env, key: jax.Array, spawn: ArrayLike | None) -> tuple[State, Outcome]:
+        return self._described(env, *env.start(key, spawn))
+
+    def advance(self, env: Env, state: State, action: jax.Array) -> tuple[State, Outcome]:
+        return self._described(env, *env.advance(state, action))
+
+    def _described(self, env: Env, state: State, outcome: Outcome) -> tuple[State, Outcome]:
+        return state, dataclasses.replace(outcome, info=outcome.info | reference_info(env.task_state(state).world))
+
+
+_PIXELS = {"pixels": View("pixels", "pixels"), "pixels_agent_pos": View("pixels_agent_pos")}
+_ALOHA_VIEWS = {**_PIXELS, "state": View("state")}
+_XARM_VIEWS = {"state": View("state", "environment_state"), **_PIXELS}
+_PUSHT_VIEWS = {
+    "state": View("state", "state", Flatten(("agent_pos", "environment_state"))),
+    "environment_state_agent_pos": View("keypoints"),
+    **_PIXELS,
+}
+
+REFERENCES = {
+    "aloha_transfer_cube": Reference("AlohaTransferCube", _ALOHA_VIEWS, (480, 640), (480, 640), fps=50),
+    "aloha_insertion": Reference("AlohaInsertion", _ALOHA_VIEWS, (480, 640), (480, 640), fps=50),
+    "xarm_lift": Reference("XarmLift", _XARM_VIEWS, (84, 84), (680, 680), fps=12.5),
+    "xarm_reach": Reference("XarmReach", _XARM_VIEWS, (84, 84), (680, 680), fps=12.5),
+    "xarm_push": Reference("XarmPush", _XARM_VIEWS, (84, 84), (680, 680), fps=12.5),
+    "xarm_peg_in_box": Reference("XarmPegInBox", _XARM_VIEWS, (84, 84), (680, 680), fps=25),
+    "pusht": Reference("PushT", _PUSHT_VIEWS, (96, 96), (680, 680), fps=10, extra_info=_PushTInfo()),
+}

@@ -1,0 +1,193 @@
+"""A batch of worlds that keeps its own state: what every stateful bridge is built on."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenvs.checks import check_count
+from jaxenvs.core import Env, Outcome, TimeStep, select
+from jaxenvs.seeds import as_seeds, keys
+from jaxenvs.tasks.base import Task
+from jaxenvs.transforms import AutoReset, applied
+from jaxenvs.transforms.auto_reset import AutoResetState
+
+Seed = int | Sequence[int | None] | np.ndarray | None
+"""One integer, to which world `i` adds `i`, or an entry per world. A world without a seed begins its next episode."""
+
+Rows = np.ndarray | jax.Array
+"""An array with a row per world."""
+
+
+class _Seeding(NamedTuple):
+    """Which worlds are seeded anew, and with what. A `spawn` of None leaves the start to the key."""
+
+    seeded: Rows
+    key: jax.Array
+    spawn: Rows | None
+
+
+class Worlds:
+    """`num_envs` worlds of one environment. Each method is one compiled call, and does not wait for its result.
+
+    A seeded world begins where the task's reference package does for that seed. Its later episodes are those that
+    `AutoReset` draws for `keys(seed)`, whoever begins them and whenever. Results share no memory with the state.
+
+    Args:
+        env: One world's environment, which must not reset by itself.
+        num_envs: The number of worlds.
+        auto_reset: If given, it begins a new episode in the step that ends one.
+    """
+
+    def __init__(self, env: Env, num_envs: int, auto_reset: AutoReset | None = None) -> None:
+        if not isinstance(env, Env):
+            raise TypeError(f"A bridge takes one world's env, such as jaxenvs.make returns, got {env!r}.")
+        if any(transform.resets for transform in applied(env)):
+            raise ValueError("A bridge begins new episodes itself. Give it an env without AutoReset.")
+        check_count("num_envs", num_envs)
+        self.env, self.num_envs, self.auto_reset = env, int(num_envs), auto_reset
+        self._action_shape = (self.num_envs, *env.action_space.shape)
+        self._state: AutoResetState | None = None
+
+    @functools.cached_property
+    def device(self) -> jax.Device:
+        """The device that simulates: JAX's default at the time of first use."""
+        return jnp.zeros(()).device
+
+    def reset(self, seed: Seed = None, spawn: Any = None, mask: Rows | None = None) -> TimeStep:
+        """Begin an episode in every world, or in those of `mask`. The first reset must be of every world.
+
+        The rows of the other worlds hold a new look at them as `obs`, and nothing else of meaning.
+        """
+        seeds = self._seeds(seed)
+        spawn = None if spawn is None else self.spawns(spawn)
+        if mask is None:
+            mask = np.ones(self.num_envs, bool)
+        elif mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise ValueError(f"A reset mask must be {self.num_envs} bools, got {mask.dtype} of shape {mask.shape}.")
+        elif self._state is None and not mask.all():
+            raise RuntimeError("Reset all the worlds before resetting some of them.")
+
+        seeding = None
+        if seeds:
+            seeded = np.array([seed is not None for seed in seeds])
+            exact = as_seeds([0 if seed is None else seed for seed in seeds])
+            seeding = _Seeding(seeded, keys(exact), self._reference_spawns(exact) if spawn is None else spawn)
+            if seeded.all():  # an xArm spawn is settled by simulating, which is not to be paid for twice
+                spawn = None
+        state = self._unborn() if self._state is None else self._state
+        self._state, step = _reset(self.env, state, mask, seeding, spawn)
+        return step
+
+    def step(self, actions: Rows, restart: Rows | None = None) -> TimeStep:
+        """Apply one action in every world. Those of `restart` ignore theirs, and begin their next episode instead."""
+        if actions.shape != self._action_shape:
+            raise ValueError(f"actions must have shape {self._action_shape}, got {actions.shape}.")
+        self._state, step = _step(self.env, self.auto_reset, self._begun("step"), actions, restart)
+        return step
+
+    def render(self, camera: str | None = None, size: int | Sequence[int] | None = None) -> jax.Array:
+        """Return an image of every world, as `env.render` draws it."""
+        return _render(self.env, camera, tuple(size) if isinstance(size, list) else size, self._begun("render").inner)
+
+    def spawns(self, spawn: Any) -> np.ndarray:
+        """Return a checked start for each world, from one for all or from a row for each."""
+        rows = np.asarray(spawn, np.float32)
+        one = (self.env.unwrapped.spawn_size,) if isinstance(self.env.unwrapped, Task) else rows.shape[-1:]
+        if rows.shape not in (one, (self.num_envs, *one)):
+            raise ValueError(f"A start must have shape {one}, or {(self.num_envs, *one)} for all, got {rows.shape}.")
+        if not np.isfinite(rows).all():
+            raise ValueError(f"A start must be finite, got {rows}.")
+        return np.broadcast_to(rows, (self.num_envs, *one))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "device"}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        if self._state is not None:
+            self._state = jax.device_put(self._state, self.device)
+
+    def _begun(self, method: str) -> AutoResetState:
+        if self._state is None:
+            raise RuntimeError(f"Call reset before {method}.")
+        return self._state
+
+    def _unborn(self) -> AutoResetState:
+        """Return worlds that have yet to begin, each with a random stream of starts."""
+        shapes = jax.eval_shape(lambda: AutoReset().start(self.env, jax.random.key(0), None)[0])
+        blank = jax.tree.map(lambda leaf: np.zeros((self.num_envs, *leaf.shape), leaf.dtype), shapes)
+        stream = np.random.default_rng().integers(2**32, size=blank.stream.shape, dtype=np.uint32)
+        # Tied to its device from the outset, as every later state is. Otherwise the step would compile twice.
+        return jax.device_put(dataclasses.replace(blank, stream=stream), self.device)
+
+    def _seeds(self, seed: Any) -> list[Any]:
+        """Return an entry per world, or none at all if no world is seeded."""
+        if seed is None:
+            return []
+        if np.ndim(seed) == 0:
+            first = int(as_seeds([seed])[0])
+            return list(range(first, first + self.num_envs))
+        seeds = seed.tolist() if hasattr(seed, "tolist") else list(seed)
+        if len(seeds) != self.num_envs:
+            raise ValueError(f"seed must be one integer, or a list of {self.num_envs}, got a list of {len(seeds)}.")
+        return seeds if any(seed is not None for seed in seeds) else []
+
+    def _reference_spawns(self, seeds: np.ndarray) -> np.ndarray | None:
+        task = self.env.unwrapped
+        if not isinstance(task, Task) or type(task).reference_spawn is Task.reference_spawn:
+            return None
+        return np.array([task.reference_spawn(seed) for seed in seeds.tolist()], np.float32)
+
+
+def _next_episode(env: Env, state: AutoResetState, spawn: jax.Array | None) -> tuple[AutoResetState, Outcome]:
+    key = jax.random.fold_in(jax.random.wrap_key_data(state.stream, impl="threefry2x32"), state.episode)
+    inner, outcome = env.start(key, spawn)
+    return AutoResetState(inner, state.stream, state.episode + 1), outcome
+
+
+def _observed(env: Env, state: AutoResetState, outcome: Outcome) -> tuple[AutoResetState, TimeStep]:
+    state, obs = AutoReset().observe(env, state)
+    return state, TimeStep(obs=obs, **vars(outcome))
+
+
+# Keyed by the env, so that equal envs share one compilation.
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _reset(env: Env, *rows: Any) -> tuple[AutoResetState, TimeStep]:
+    def reset(state: AutoResetState, chosen: jax.Array, seeding: Any, spawn: jax.Array | None) -> Any:
+        begun, outcome = _next_episode(env, state, spawn)
+        if seeding is not None:
+            first = AutoReset().start(env, seeding.key, seeding.spawn)
+            begun, outcome = select(seeding.seeded, first, (begun, outcome))
+        # A world that goes on keeps its state from before the look, which a frame stack would remember.
+        seen, step = _observed(env, select(chosen, begun, state), outcome)
+        return select(chosen, seen, state), step
+
+    return jax.vmap(reset)(*rows)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _step(env: Env, auto_reset: AutoReset | None, *rows: Any) -> tuple[AutoResetState, TimeStep]:
+    def step(state: AutoResetState, action: jax.Array, restart: jax.Array | None) -> Any:
+        action = action.astype(env.action_space.dtype)
+        if auto_reset is not None:
+            moved = auto_reset.advance(env, state, action)
+        else:
+            inner, outcome = env.advance(state.inner, action)
+            moved = dataclasses.replace(state, inner=inner), outcome
+        if restart is not None:
+            moved = select(restart, _next_episode(env, state, None), moved)
+        return _observed(env, *moved)
+
+    return jax.vmap(step)(*rows)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _render(env: Env, camera: str | None, size: Any, states: Any) -> jax.Array:
+    return jax.vmap(lambda state: env.render(state, camera=camera, size=size))(states)

@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+import torch
+from tensordict import TensorDict
+from torchrl.collectors import Collector
+from torchrl.envs import Compose, ObservationNorm, RewardSum, StepCounter, TransformedEnv
+from torchrl.envs.utils import check_env_specs
+
+import jaxenvs
+from jaxenvs.bridges.torch import TorchEnv
+from jaxenvs.bridges.torchrl import TorchRLEnv, make_env
+from jaxenvs.transforms import AutoReset, RescaleAction
+from tests.bridges.helpers import LENGTH, PUSHT, SOLVED, UNSOLVED, WORLDS, assert_close
+
+CONFIG = jaxenvs.load_config("pusht", [f"rollout_batch_size={WORLDS}", f"env.episode_length={LENGTH}"])
+STATE = ("observation", "state")
+
+
+@pytest.mark.parametrize("worlds", [1, WORLDS])
+def test_it_passes_the_spec_check(worlds):
+    env = TorchRLEnv(PUSHT, worlds)
+    check_env_specs(env)
+    check_env_specs(env, break_when_any_done=False)
+    assert (env.batch_size, env.device) == ((worlds,), TorchEnv(PUSHT, 1).device)
+    assert env.action_spec.high.tolist() == [[512, 512]] * worlds
+    assert set(env.done_keys) == {"done", "terminated", "truncated"}
+
+
+def test_a_collector_sees_the_episodes_of_the_torch_bridge():
+    env = TorchRLEnv(PUSHT, WORLDS)
+    collector = Collector(env, env.rand_action, frames_per_batch=WORLDS * 3 * LENGTH, total_frames=-1)
+    collector.set_seed(5)
+    collector.reset()
+    batch = next(iter(collector))
+    collector.shutdown()
+
+    bridge = TorchEnv(PUSHT, WORLDS, final_obs=True)
+    obs, _ = bridge.reset(seed=5)
+    for step in batch.unbind(1):
+        assert_close(step["observation"].to_dict(), obs)
+        obs, reward, _, truncated, info = bridge.step(step["action"])
+        assert_close(step["next", "observation"].to_dict(), info["final_obs"])
+        assert_close((step["next", "reward"][:, 0], step["next", "truncated"][:, 0]), (reward, truncated))
+    assert batch["next", "done"].sum() == 3 * WORLDS
+
+
+def test_a_world_that_ends_is_reset_alone_under_transforms():
+    env = TransformedEnv(TorchRLEnv(PUSHT, WORLDS), Compose(StepCounter(), RewardSum()))
+    first = env.reset(spawn=[UNSOLVED, SOLVED, UNSOLVED])
+    step, following = env.step_and_maybe_reset(first.set("action", torch.full((WORLDS, 2), 60.0)))
+    assert step["next", "success"].tolist() == step["next", "terminated"].tolist() == [[False], [True], [False]]
+    assert not step["next", "truncated"].any()
+    assert step["next", "episode_reward"][1] == 1
+    assert_close(step["next", "observation", "environment_state"][1], SOLVED[2:])
+    assert following["step_count"].tolist() == [[1], [0], [1]]
+
+    blocks = env.step(following.set("action", following["observation", "agent_pos"]))[
+        "next", "observation", "environment_state"
+    ]
+    assert np.isclose(blocks.cpu(), np.stack([UNSOLVED, SOLVED, UNSOLVED])[:, 2:]).all(axis=1).tolist() == [
+        True,
+        False,
+        True,
+    ]
+
+
+def test_a_seed_waits_for_each_worlds_next_reset():
+    env = TorchRLEnv(PUSHT, WORLDS)
+    data = env.reset()
+    env.set_seed(9)
+    for mask in ([True, False, False], [False, True, True]):
+        data = env.reset(data.set("_reset", torch.tensor(mask)[:, None]))
+    assert_close(data["observation", "environment_state"], jaxenvs.reference_spawn("pusht", [9, 10, 11])[:, 2:])
+    assert (env.reset()["observation", "agent_pos"] != data["observation", "agent_pos"]).any(dim=1).all()
+
+
+def test_stepping_only_some_worlds_is_refused():
+    env = TorchRLEnv(PUSHT, WORLDS)
+    data = env.rand_action(env.reset()).set("_step", torch.tensor([True, False, True]))
+    with pytest.raises(NotImplementedError, match="step together"):
+        env.step(data)
+
+
+def test_make_env_has_lerobots_keys_seeds_and_length():
+    env = make_env(CONFIG)
+    rollout = env.rollout(10 * LENGTH)
+    assert rollout.shape == (WORLDS, LENGTH)
+    assert_close(rollout[STATE][:, 0], jaxenvs.reference_spawn("pusht", range(CONFIG.seed, CONFIG.seed + WORLDS)))
+    assert rollout["next", "step_count"].dtype == torch.int64
+    assert rollout["next", "step_count"][0, :, 0].tolist() == list(range(1, LENGTH + 1))
+    assert rollout["next", "truncated"][0, :, 0].tolist() == [False] * (LENGTH - 1) + [True]
+    assert rollout["next", "success"].shape == (WORLDS, LENGTH, 1)
+    check_env_specs(env)
+
+
+@pytest.mark.parametrize("wrap", [lambda transform: transform, Compose], ids=["alone", "composed"])
+def test_make_env_clones_a_transform_of_torchrl(wrap):
+    transform = wrap(ObservationNorm(loc=0, scale=0.5, in_keys=[STATE]))
+    for _ in range(2):  # a transform can have only one parent
+        assert_close(make_env(CONFIG, transform).reset()[STATE], make_env(CONFIG).reset()[STATE] / 2)
+    assert transform.parent is None
+
+
+def test_make_env_takes_a_transform_of_ours():
+    assert make_env(CONFIG, RescaleAction()).action_spec.low.unique().tolist() == [-1]
+    with pytest.raises(ValueError, match="without AutoReset"):
+        make_env(CONFIG, AutoReset())
+    with pytest.raises(TypeError, match=r"torchrl\.envs or from jaxenvs\.transforms"):
+        make_env(CONFIG, abs)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("worlds", [1, WORLDS])
+def test_actions_may_come_from_the_cpu(worlds):
+    env = TorchRLEnv(PUSHT, worlds)
+    env.reset()
+    step = env.step(TensorDict(action=torch.full((worlds, 2), 60.0), batch_size=[worlds]))
+    assert step["next", "reward"].is_cuda
