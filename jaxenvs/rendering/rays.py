@@ -12,6 +12,8 @@ from mujoco.mjx.third_party.mujoco_warp._src import math, ray, render
 
 _DIRECTIONAL = int(mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
 
+_FAINTEST = 7.0  # a highlight below exp(-7) changes no pixel
+
 
 @wp.struct
 class Geometry:
@@ -30,6 +32,9 @@ class Geometry:
     mat_specular: wp.array2d[float]
     mat_shininess: wp.array2d[float]
     mat_emission: wp.array2d[float]
+    mesh_vertadr: wp.array[int]
+    mesh_vert: wp.array[wp.vec3]
+    mesh_face: wp.array[wp.vec3i]
     mesh_faceadr: wp.array[int]
     mesh_normaladr: wp.array[int]
     mesh_normal: wp.array[wp.vec3]
@@ -87,17 +92,30 @@ def lights(model: mujoco.MjModel) -> Lights:
 
 
 @wp.func
-def _smooth_normal(
-    g: Geometry, world: int, geom: int, mesh: int, face: int, u: float, v: float, flat: wp.vec3
-) -> wp.vec3:
+def _corners(g: Geometry, world: int, geom: int, mesh: int, face: int, flat: wp.vec3) -> tuple[wp.mat33, wp.mat33]:
+    """Return the positions and the normals of a triangle's corners, as rows."""
     turn = math.quat_to_mat(g.geom_xquat[world, geom])
     local = wp.transpose(turn) @ flat
-    corners = g.mesh_facenormal[g.mesh_faceadr[mesh] + face]
-    weights = wp.vec3(u, v, 1.0 - u - v)
-    blend = wp.vec3()
+    vertex_ids, normal_ids = g.mesh_face[g.mesh_faceadr[mesh] + face], g.mesh_facenormal[g.mesh_faceadr[mesh] + face]
+    points, normals = wp.mat33(), wp.mat33()
     for corner in range(3):
-        blend += weights[corner] * render.vertex_normal(g.mesh_normal[g.mesh_normaladr[mesh] + corners[corner]], local)
-    return wp.normalize(turn @ blend)
+        points[corner] = g.geom_xpos[world, geom] + turn @ g.mesh_vert[g.mesh_vertadr[mesh] + vertex_ids[corner]]
+        normals[corner] = turn @ render.vertex_normal(g.mesh_normal[g.mesh_normaladr[mesh] + normal_ids[corner]], local)
+    return points, normals
+
+
+@wp.func
+def _highlights(to_eye: wp.mat33, normals: wp.mat33, beam: wp.vec3, shininess: float) -> wp.vec3:
+    """Return the strength of a light's highlight at each corner of a triangle.
+
+    OpenGL blends these over the triangle. A highlight worked out at the hit itself would put a bright spot on a table.
+    """
+    strengths = wp.vec3()
+    for corner in range(3):
+        alignment = wp.dot(normals[corner], wp.normalize(to_eye[corner] - beam))
+        if alignment > 0.0 and shininess * (1.0 - alignment) < _FAINTEST:
+            strengths[corner] = wp.pow(alignment, shininess)
+    return strengths
 
 
 def tracer(geom_types: tuple[int, ...], shadows: bool) -> wp.Function:
@@ -123,8 +141,12 @@ def tracer(geom_types: tuple[int, ...], shadows: bool) -> wp.Function:
         )  # fmt: skip
         if geom < 0:
             return wp.vec3(), g.zfar
+        weights, to_eye, normals = wp.vec3(u, v, 1.0 - u - v), wp.mat33(), wp.mat33()
         if mesh >= 0:
-            normal = _smooth_normal(g, world, geom, mesh, face, u, v, normal)
+            points, normals = _corners(g, world, geom, mesh, face, normal)
+            normal = wp.normalize(weights @ normals)
+            for corner in range(3):
+                to_eye[corner] = wp.normalize(g.cam_xpos[world, camera] - points[corner])
 
         rgba, material = ray.geom_color(g.geom_matid, g.geom_rgba, g.mat_rgba, world, geom)
         gloss, shininess = render.DEFAULT_MAT_SPECULAR, render.DEFAULT_MAT_SHININESS_EXPONENT
@@ -145,9 +167,11 @@ def tracer(geom_types: tuple[int, ...], shadows: bool) -> wp.Function:
                 lightdir=beam, lightattenuation=wp.vec3(), lightcutoff_rad=0.0, lightexp=0.0,
                 lightdiff=lamps.diffuse[lamp], lightspec=lamps.specular[lamp], normal=normal,
                 hitpoint=origin + distance * direction, view_dir=-direction, mat_spec=gloss, mat_shin_exp=shininess,
-                cull_backfaces=True, shadow_light_fraction=0.0, enable_specular=True, default_attenuation=True,
+                cull_backfaces=True, shadow_light_fraction=0.0, enable_specular=mesh < 0, default_attenuation=True,
                 has_spot=False,
             )  # fmt: skip
+            if mesh >= 0 and wp.max(scattered) > 0.0:
+                reflected = gloss * wp.dot(weights, _highlights(to_eye, normals, beam, shininess)) * lamps.specular[lamp]
             diffuse += scattered
             specular += reflected
         colour = wp.cw_mul(wp.vec3(rgba[0], rgba[1], rgba[2]), diffuse) + specular

@@ -5,7 +5,7 @@ import dataclasses
 import mujoco
 import numpy as np
 
-_FIXED, _AIMED = mujoco.mjtCamLight.mjCAMLIGHT_FIXED, mujoco.mjtCamLight.mjCAMLIGHT_TARGETBODY
+_FIXED, _AIMED = int(mujoco.mjtCamLight.mjCAMLIGHT_FIXED), int(mujoco.mjtCamLight.mjCAMLIGHT_TARGETBODY)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -11,7 +11,4 @@ CAMERAS = ("top", "angle", "front_close", "left_pillar", "right_pillar", "left_w
 @functools.cache
 def visual(task: str) -> Visual:
     """Return the look of "transfer_cube" or "insertion"."""
-    spec = scene.stock(task)
-    # OpenGL lights a mesh at its vertices. The table's are at its corners, so it never shows a highlight.
-    spec.geom("table").material = spec.add_material(name="matte", specular=0).name
-    return Visual.of(spec)
+    return Visual.of(scene.stock(task))
