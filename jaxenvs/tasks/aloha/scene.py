@@ -54,7 +54,7 @@ def transfer_cube() -> Scene:
     spec = _tuned(stock("transfer_cube"))
     for name, part in _touchers(spec).items():
         editing.add_touch_sensor(spec, f"cube/{name}", spec.body("box"), part)
-    return Scene(spec.compile(), _SUBSTEPS, max_contacts=32, max_rows=224)
+    return Scene(spec.compile(), _SUBSTEPS, max_contacts=32, max_rows=256)
 
 
 @functools.cache
@@ -66,7 +66,7 @@ def insertion() -> Scene:
     pairs += [(first, second) for first in ("socket", "pin") for second in ("left", "table", "peg")]
     for first, second in pairs:
         editing.add_touch_sensor(spec, f"{first}/{second}", parts[first], parts[second])
-    return Scene(spec.compile(), _SUBSTEPS, max_contacts=48, max_rows=320)
+    return Scene(spec.compile(), _SUBSTEPS, max_contacts=48, max_rows=336)
 
 
 def _touchers(spec: mujoco.MjSpec) -> dict[str, Any]:

@@ -11,20 +11,13 @@ import numpy as np
 
 from jaxenvs import physics, rendering, spaces
 from jaxenvs.core import Observation
-from jaxenvs.physics import Controls, PhysicsState, Scene
+from jaxenvs.physics import PhysicsState, Scene
 from jaxenvs.rendering import Picture, Size
-from jaxenvs.tasks.aloha import scene, visual
+from jaxenvs.tasks.aloha import scene, servos, visual
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
 
 _START_POSE = np.tile(np.array([0, -0.96, 1.16, 0, -0.3, 0, 0.02239, -0.02239], np.float32), 2)
-_ARM_JOINTS = len(_START_POSE)
 _UPRIGHT = np.array([1, 0, 0, 0], np.float32)
-
-# An arm has eight joints and seven actions: its second finger mirrors the first. A gripper's 0 and 1 stand for a
-# finger travel of 18.44 and 58 mm. So joints = _OFFSET + _SCALE * actions, for the joints in _OBSERVED.
-_OBSERVED = np.r_[0:7, 8:15]
-_OFFSET = np.tile(np.array([0] * 6 + [0.01844], np.float32), 2)
-_SCALE = np.tile(np.array([1] * 6 + [0.058 - 0.01844], np.float32), 2)
 _GRIPPERS = [6, 13]
 
 
@@ -66,7 +59,7 @@ class Aloha(Task):
 
     @functools.cached_property
     def action_space(self) -> spaces.Box:
-        bounds = self.scene.model.actuator_ctrlrange[_OBSERVED]
+        bounds = self.scene.model.actuator_ctrlrange[servos.OBSERVED]
         bounds[_GRIPPERS] = 0, 1
         return spaces.Box(*bounds.T)
 
@@ -86,16 +79,16 @@ class Aloha(Task):
 
     def simulate(self, world: PhysicsState, action: jax.Array) -> Transition:
         world, fault = physics.step(
-            self.scene, world, controls(action), backend=self.backend, deterministic=self.deterministic
+            self.scene, *servos.govern(world, action), backend=self.backend, deterministic=self.deterministic
         )
         reward = jnp.max(jnp.stack(self.stages(world)) * np.arange(1, 5, dtype=np.float32))
         return Transition(world, reward, reward == 4, fault)
 
     def measure(self, world: PhysicsState) -> Observation:
         return {
-            "agent_pos": (world.qpos[_OBSERVED] - _OFFSET) / _SCALE,
-            "agent_vel": world.qvel[_OBSERVED] / _SCALE,
-            "environment_state": world.qpos[_ARM_JOINTS:],
+            "agent_pos": (world.qpos[servos.OBSERVED] - servos.OFFSET) / servos.SCALE,
+            "agent_vel": world.qvel[servos.OBSERVED] / servos.SCALE,
+            "environment_state": world.qpos[servos.COUNT :],
         }
 
     def draw(self, world: PhysicsState, camera: str, size: Size, depth: bool) -> Picture:
@@ -103,12 +96,6 @@ class Aloha(Task):
 
     def _contacts(self, world: PhysicsState, pair: str) -> jax.Array:
         return self.scene.sensor(world.sensordata, pair)[0]
-
-
-def controls(action: jax.Array) -> Controls:
-    """Return the sixteen servo targets of an action."""
-    arms = (_OFFSET + _SCALE * action).reshape(2, 7)
-    return Controls(jnp.concatenate([arms, -arms[:, 6:]], axis=1).ravel())
 
 
 class TransferCube(Aloha):

@@ -10,7 +10,13 @@ from jaxenvs.physics import Scene, editing
 from jaxenvs.physics.editing import box, capsule
 
 REFERENCE_SUBSTEPS = 40
-K = {}
+
+# With eight, a lifted cube creeps down between the fingers faster than in the reference.
+_SUBSTEPS = 10
+
+# Contacts and constraint rows per world, above the most seen under sloppy and bang-bang actions.
+_ROOM = {"lift": (32, 208), "reach": (24, 128), "push": (32, 208), "peg_in_box": (64, 336)}
+
 LINKS = tuple(f"link{number}" for number in range(1, 8))
 
 _SENSORS = {
@@ -32,18 +38,21 @@ class _Part(enum.IntFlag):
     FINGER = enum.auto()
 
 
-# Primitives that follow the convex hull of each mesh, in its link's frame.
-_PILLAR = {
-    "bb": capsule((0, 0, 0.03), (0, 0, 0.12), 0.055),
-    "j1": capsule((0, 0, -0.085), (0, 0.008, 0), 0.05),
-    "j2": capsule((0, 0, 0.06), (0, -0.15, 0.01), 0.05),
-}
-_ARM = {
-    "j4": capsule((0, 0, 0.055), (0.0775, -0.125, 0.01), 0.046),
-    "j5": capsule((0, 0, -0.15), (0, 0.025, -0.005), 0.044),
-    "j6": capsule((0, 0, 0.008), (0.076, 0.025, 0), 0.042),
-    "j9": box((-0.028, -0.05, -0.028), (0.028, 0.05, 0.103)),
-}
+# Primitives that follow the convex hull of each mesh, in its link's frame. When the hand rises close to the base the
+# wrist slides along link 1, so those capsules are fitted to the distances between the hulls, to about 1 mm.
+_PILLAR = (
+    ("bb", capsule((0.0024, -0.0025, 0.0303), (-0.0055, 0.0009, 0.1369), 0.056)),
+    ("j1", capsule((0.0021, -0.006, -0.102), (0.0045, -0.0114, 0.0017), 0.0461)),
+    ("j1", capsule((0.0083, 0.0183, -0.1007), (0.0127, 0.0461, -0.0017), 0.0383)),
+    ("j2", capsule((0.0117, -0.0125, 0.0949), (0.0098, -0.137, -0.0062), 0.0449)),
+)
+_ARM = (
+    ("j4", capsule((0, 0, 0.055), (0.0775, -0.125, 0.01), 0.046)),
+    ("j5", capsule((0.0052, -0.0028, -0.1509), (0.0021, 0.0149, -0.0015), 0.0394)),
+    ("j5", capsule((0.0004, 0.0082, -0.1192), (-0.0094, 0.056, -0.0036), 0.0315)),
+    ("j6", capsule((0.007, -0.0024, 0.0179), (0.076, 0.025, 0), 0.0453)),
+    ("j9", box((-0.028, -0.05, -0.028), (0.028, 0.05, 0.103))),
+)
 
 
 def stock(task: str) -> mujoco.MjSpec:
@@ -66,7 +75,16 @@ def _add_sensors(spec: mujoco.MjSpec, kind: mujoco.mjtObj, frame: str, *quantiti
 def compile_welded(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """Compile a scene, and make each weld hold its two frames together, as the reference does on loading."""
     model = spec.compile()
-    model.eq_data[model.eq_type == mujoco.mjtEq.mjEQ_WELD, :10] = 0, 0, 0, 0, 0, 0, 1, 0, 0, 0
+    model.eq_data[model.eq_type == mujoco.mjtEq.mjEQ_WELD, :8] = (
+        0,
+        0,
+        0,
+        0,
+        0,
+        0,
+        1,
+        0,
+    )  # the last two of the quaternion stay
     return model
 
 
@@ -75,17 +93,16 @@ def tuned(task: str) -> Scene:
     """Return the scene that a task runs on."""
     spec = stock(task)
     _replace_meshes(spec)
-    substeps = K.get("n", 16)
-    _lengthen_substep(spec, substeps)
-    if "edit" in K:
-        K["edit"](spec)
+    if task == "peg_in_box":
+        _tune_peg_in_box(spec)
+    _lengthen_substep(spec)
     model = compile_welded(spec)
     # In MuJoCo 2.3.7 a weld's turning rows took their softness from the bodies' mass, not from their inertia. The
-    # wrist is nineteen times stiffer for it, and without this every move ends 2% off.
+    # wrist is nineteen times stiffer for it, and without this a move can end 2 mm off.
     welds = model.eq_type == mujoco.mjtEq.mjEQ_WELD
     welded = np.concatenate([model.eq_obj1id[welds], model.eq_obj2id[welds]])
     model.body_invweight0[welded, 1] = model.body_invweight0[welded, 0]
-    return Scene(model, substeps, max_contacts=32, max_rows=160)
+    return Scene(model, _SUBSTEPS, *_ROOM[task])
 
 
 def _replace_meshes(spec: mujoco.MjSpec) -> None:
@@ -93,36 +110,47 @@ def _replace_meshes(spec: mujoco.MjSpec) -> None:
         if geom.type != mujoco.mjtGeom.mjGEOM_MESH and geom.contype:
             fixed = geom.parent.name in ("floor0", "pedestal0", "table0")
             geom.contype, geom.conaffinity = (_Part.FURNITURE, 0) if fixed else (_Part.OBJECT, ~_Part(0))
-    for name, shape in _PILLAR.items():
+    for name, shape in _PILLAR:
         editing.add_shape(spec.geom(name), **shape, contype=_Part.PILLAR, conaffinity=0)
-    for name, shape in _ARM.items():
+    for name, shape in _ARM:
         editing.add_shape(spec.geom(name), **shape, contype=_Part.ARM, conaffinity=_Part.FURNITURE | _Part.PILLAR)
     for side, y in (("left", 1), ("right", -1)):
-        finger, knuckle = (spec.body(f"{side}_{part}").geoms[0] for part in ("finger", "inner_knuckle"))
-        pad = box((-0.016, -0.026, 0.018), (0.016, K.get("back", -0.016), 0.061))
-        pad["pos"][1] *= y
-        editing.add_shape(finger, **pad, contype=_Part.FINGER, conaffinity=_Part.FURNITURE | _Part.FINGER)
-        editing.add_shape(finger, **capsule((0, 0, 0), (0, -0.014 * y, 0.04), 0.008), contype=_Part.ARM, conaffinity=0)
-        editing.add_shape(knuckle, **capsule((0, 0, 0), (0, 0.035 * y, 0.042), 0.006), contype=_Part.ARM, conaffinity=0)
-    if peg := spec.geom("object_target0"):
-        _replace_cylinder(peg)
+        _replace_finger(spec, side, y)
     editing.drop_meshes(spec)
-    for geom in spec.geoms:
-        geom.condim = K.get("condim", 3)
-        geom.solimp[4] = 1
 
 
-def _replace_cylinder(peg: mujoco.MjsGeom) -> None:
-    """A cylinder needs the convex kernels too. Three boxes make a hexagonal prism of the same mean radius."""
+def _replace_finger(spec: mujoco.MjSpec, side: str, y: int) -> None:
+    finger, knuckle = (spec.body(f"{side}_{part}").geoms[0] for part in ("finger", "inner_knuckle"))
+    pad = box((-0.016, -0.026, 0.018), (0.016, -0.016, 0.061))
+    pad["pos"][1] *= y
+    pad = editing.add_shape(finger, **pad, contype=_Part.FINGER, conaffinity=_Part.FURNITURE | _Part.FINGER)
+    pad.solimp[:2] = 0.972  # from 0.99: a pad touches at four points where the reference's mesh touches at one
+    editing.add_shape(finger, **capsule((0, 0, 0), (0, -0.014 * y, 0.04), 0.008), contype=_Part.ARM, conaffinity=0)
+    editing.add_shape(knuckle, **capsule((0, 0, 0), (0, 0.035 * y, 0.042), 0.006), contype=_Part.ARM, conaffinity=0)
+
+
+def _tune_peg_in_box(spec: mujoco.MjSpec) -> None:
+    # A cylinder needs the convex kernels too. Three boxes make a hexagonal prism of the same mean radius.
+    peg = spec.geom("object_target0")
     corner = peg.size[0] * np.pi / 3
     for turn in np.arange(3) * np.pi / 3:
         size, quat = [corner * np.sqrt(3) / 2, corner / 2, peg.size[1]], [np.cos(turn / 2), 0, 0, np.sin(turn / 2)]
         editing.add_shape(peg, type=mujoco.mjtGeom.mjGEOM_BOX, pos=peg.pos, size=size, quat=quat)
+    # The peg starts inside the palm until its weld pulls it out, and would catch on these simpler shapes.
+    for geom in peg.parent.find_all("geom"):
+        geom.conaffinity = _Part.FURNITURE | _Part.OBJECT
     peg.contype = peg.conaffinity = 0  # it stays for its mass
 
+    for wall in spec.body("box0").geoms[:4]:  # sunk into the box's floor, so that the floor alone touches the table
+        wall.pos[2], wall.size[2] = wall.pos[2] + 0.001, wall.size[2] - 0.001
+    for geom in spec.geoms:
+        geom.condim = 3  # the friction against twisting is slight here, unlike the cubes'
+    # A step ends here while the hand is still moving fast, where the longer substep would take it 3% further.
+    spec.equalities[0].solref[0] *= 1.03
 
-def _lengthen_substep(spec: mujoco.MjSpec, substeps: int) -> None:
-    ratio = REFERENCE_SUBSTEPS / substeps
+
+def _lengthen_substep(spec: mujoco.MjSpec) -> None:
+    ratio = REFERENCE_SUBSTEPS / _SUBSTEPS
     spec.option.timestep *= ratio
     for equality in spec.equalities:
         if equality.type == mujoco.mjtEq.mjEQ_CONNECT:
