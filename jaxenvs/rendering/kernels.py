@@ -9,7 +9,7 @@ import warp as wp
 from mujoco.mjx.third_party.mujoco_warp._src import math, ray
 
 from jaxenvs.rendering import rays
-from jaxenvs.rendering.rays import Geometry, Lights
+from jaxenvs.rendering.rays import Geometry, Lights, Targets
 
 wp.set_module_options({"enable_backward": False})
 
@@ -17,39 +17,42 @@ wp.set_module_options({"enable_backward": False})
 _SAMPLE_X = wp.vec4(0.375, 0.875, 0.125, 0.625)
 _SAMPLE_Y = wp.vec4(0.875, 0.625, 0.375, 0.125)
 
-# A pixel is on an edge if it differs from a neighbour by more than this many levels in some channel.
-_EDGE_CONTRAST = 12
+# Two samples lie across an edge if they differ by more than this many levels in some channel.
+_EDGE_CONTRAST = 32
 
 
 @wp.struct
 class Queue:
-    """Pixels, as indices into the flattened `Film.colour`."""
+    """Pixels. An entry is 16 times an index into the flattened `Film.colour`, plus a bit for each sample to cast."""
 
-    pixels: wp.array[int]
+    entries: wp.array[int]
     length: wp.array[int]
 
 
 @wp.struct
 class Film:
-    """The pixels of all worlds, by world, row and column. Only those in the `changed` tiles hold anything."""
+    """The pixels of all worlds, by world, row and column. Only those in the `chosen` tiles hold anything."""
 
-    colour: wp.array3d[wp.vec4ub]
+    colour: wp.array3d[wp.vec4ub]  # the fourth channel says whether the pixel differs from the backdrop
     depth: wp.array3d[float]
-    changed: wp.array3d[bool]
+    chosen: wp.array3d[bool]
     tile_shift: int  # a tile's side is 2 to this power
 
 
 @wp.struct
 class View:
-    """A camera, and what it sees when all that moves is taken away. A camera that moves has no such backdrop."""
+    """A camera, and its backdrop: what it sees when all that moves is taken away. A camera that moves has none."""
 
     camera: int
     pixel_size: float  # at depth 1
+    targets: Targets  # all that is not in the backdrop
     has_backdrop: bool
-    first_sample: wp.array2d[wp.vec4ub]
     colour: wp.array2d[wp.vec4ub]
-    depth: wp.array2d[float]
-    tile_depths: wp.array2d[wp.vec2]  # the nearest and the farthest surface in and around each tile
+    # By sample, row and column.
+    lit: wp.array3d[wp.vec4ub]
+    shaded: wp.array3d[wp.vec4ub]
+    depth: wp.array3d[float]
+    tile_depths: wp.array2d[wp.vec2]  # the nearest and the farthest surface in each tile
 
 
 @wp.struct
@@ -69,7 +72,8 @@ def _sight(film: Film, view: View, x: float, y: float) -> wp.vec3:
 
 
 @wp.func
-def _locate(film: Film, pixel: int) -> tuple[int, int, int]:
+def _locate(film: Film, entry: int) -> tuple[int, int, int]:
+    pixel = entry >> 4
     row = pixel // film.colour.shape[2]
     return row // film.colour.shape[1], row % film.colour.shape[1], pixel % film.colour.shape[2]
 
@@ -107,94 +111,116 @@ def _may_change(
     if _meets_mover(g, movers, world, eye, wp.normalize(sight), 0.0, spread):
         return True
     near, far = view.tile_depths[row, column][0], view.tile_depths[row, column][1]
-    if near <= far:
-        middle, radius = eye + 0.5 * (near + far) * sight, 0.5 * (far - near) * wp.length(sight) + spread * far
-        for lamp in range(lamps.direction.shape[0]):
-            if lamps.casts_shadow[lamp] and _meets_mover(g, movers, world, middle, -lamps.direction[lamp], radius, 0.0):
-                return True
-    return False
+    if lamps.sun < 0 or near > far:
+        return False
+    middle, radius = eye + 0.5 * (near + far) * sight, 0.5 * (far - near) * wp.length(sight) + spread * far
+    return _meets_mover(g, movers, world, middle, -lamps.direction[lamps.sun], radius, 0.0)
 
 
 @wp.kernel
-def choose_tiles(g: Geometry, lamps: Lights, movers: Movers, film: Film, view: View, queue: Queue) -> None:
-    """Queue the pixels of each tile that may differ from the backdrop."""
+def choose_tiles(g: Geometry, lamps: Lights, movers: Movers, film: Film, view: View, sample: int, queue: Queue) -> None:
+    """Queue one sample for each pixel of the tiles that may differ from the backdrop."""
     world, row, column = wp.tid()
-    changed = not view.has_backdrop or _may_change(g, lamps, movers, film, view, world, row, column)
-    film.changed[world, row, column] = changed
-    if changed:
+    chosen = not view.has_backdrop or _may_change(g, lamps, movers, film, view, world, row, column)
+    film.chosen[world, row, column] = chosen
+    if chosen:
         height, width, side = film.colour.shape[1], film.colour.shape[2], 1 << film.tile_shift
         rows, columns = wp.min(side, height - row * side), wp.min(side, width - column * side)
         start = wp.atomic_add(queue.length, 0, rows * columns)
         corner = (world * height + row * side) * width + column * side
         for y in range(rows):
             for x in range(columns):
-                queue.pixels[start + y * columns + x] = corner + y * width + x
+                queue.entries[start + y * columns + x] = 16 * (corner + y * width + x) + (1 << sample)
 
 
 @functools.cache
 def cast(geom_types: tuple[int, ...], shadows: bool) -> wp.Kernel:
-    """Return the kernel that casts the first sample of each queued pixel, or else blends in the other three."""
-    trace = rays.tracer(geom_types, shadows)
+    """Return the kernel that casts the queued samples. With `blend`, a pixel's first stands in for all the others."""
+    trace, any_hit = rays.tracer(geom_types, shadows), rays.caster(geom_types, first_hit=True)
+
+    @wp.func
+    def look(
+        g: Geometry, everything: Targets, lamps: Lights, film: Film, view: View, world: int, y: int, x: int, sample: int
+    ) -> tuple[wp.vec4, float]:
+        """Return a sample, as in `Film.colour`, and its depth."""
+        sight = _sight(film, view, float(x) + _SAMPLE_X[sample], float(y) + _SAMPLE_Y[sample])
+        far = view.depth[sample, y, x] if view.has_backdrop else g.zfar
+        colour, depth = trace(g, view.targets, everything, lamps, world, view.camera, sight, far)
+        if depth < far or not view.has_backdrop:
+            return 255.0 * wp.vec4(colour[0], colour[1], colour[2], 1.0), depth
+        if wp.static(shadows) and far < g.zfar:
+            point = g.cam_xpos[world, view.camera] + g.cam_xmat[world, view.camera] @ (far * sight)
+            if any_hit(g, view.targets, world, point, -lamps.direction[lamps.sun], g.zfar).geom >= 0:
+                return wp.vec4(view.shaded[sample, y, x]), far
+        return wp.vec4(view.lit[sample, y, x]), far
 
     @wp.kernel(module="unique", enable_backward=False, module_options={"fast_math": True})
     def cast_samples(
-        g: Geometry, lamps: Lights, film: Film, view: View, queue: Queue, first: bool, threads: int
+        g: Geometry, everything: Targets, lamps: Lights, film: Film, view: View, queue: Queue, blend: bool, threads: int
     ) -> None:
-        for entry in range(wp.tid(), queue.length[0], threads):
-            world, y, x = _locate(film, queue.pixels[entry])
-            total, begin, end = wp.vec3(), 0, 1
-            if not first:
-                known = film.colour[world, y, x]
-                total, begin, end = wp.vec3(float(known[0]), float(known[1]), float(known[2])), 1, 4
-            for sample in range(begin, end):
-                sight = _sight(film, view, float(x) + _SAMPLE_X[sample], float(y) + _SAMPLE_Y[sample])
-                colour, depth = trace(g, lamps, world, view.camera, sight)
-                total += 255.0 * colour
-                if first:
+        for index in range(wp.tid(), queue.length[0], threads):
+            world, y, x = _locate(film, queue.entries[index])
+            first = wp.vec4(film.colour[world, y, x]) if blend else wp.vec4()
+            mean, waiting = wp.vec4(first), queue.entries[index] & 15
+            while waiting:  # not a loop over all four, in which a GPU's threads would wait for each other's samples
+                sample = 0 if waiting & 1 else 1 if waiting & 2 else 2 if waiting & 4 else 3
+                waiting -= 1 << sample
+                colour, depth = look(g, everything, lamps, film, view, world, y, x, sample)
+                if blend:
+                    mean += 0.25 * (colour - first)
+                else:
+                    mean = colour
                     film.depth[world, y, x] = depth
-            mean = total / float(end) + wp.vec3(0.5)
-            film.colour[world, y, x] = wp.vec4ub(wp.uint8(mean[0]), wp.uint8(mean[1]), wp.uint8(mean[2]), wp.uint8(0))
+            film.colour[world, y, x] = wp.vec4ub(mean + wp.vec4(0.5))
 
     return cast_samples
 
 
 @wp.func
-def _is_changed(film: Film, world: int, y: int, x: int) -> bool:
-    return film.changed[world, y >> film.tile_shift, x >> film.tile_shift]
+def _is_chosen(film: Film, world: int, y: int, x: int) -> bool:
+    return film.chosen[world, y >> film.tile_shift, x >> film.tile_shift]
 
 
 @wp.func
-def _first_sample(film: Film, view: View, world: int, y: int, x: int) -> wp.vec4i:
-    row, column = wp.clamp(y, 0, film.colour.shape[1] - 1), wp.clamp(x, 0, film.colour.shape[2] - 1)
-    if _is_changed(film, world, row, column):
-        return wp.vec4i(film.colour[world, row, column])
-    return wp.vec4i(view.first_sample[row, column])
+def _crosses_edge(film: Film, view: View, own: wp.vec4i, world: int, y: int, x: int) -> bool:
+    """Return whether there is an edge between a pixel and this neighbour of it, other than the backdrop's own."""
+    if y < 0 or x < 0 or x >= film.colour.shape[2]:
+        return False
+    other = wp.vec4i(film.colour[world, y, x] if _is_chosen(film, world, y, x) else view.lit[0, y, x])
+    contrast = wp.abs(other - own)
+    return own[3] + other[3] > 0 and wp.max(contrast[0], wp.max(contrast[1], contrast[2])) > _EDGE_CONTRAST
 
 
 @wp.kernel
 def find_edges(film: Film, view: View, queue: Queue, edges: Queue, threads: int) -> None:
-    """Queue the pixels that need more than one sample."""
-    for entry in range(wp.tid(), queue.length[0], threads):
-        world, y, x = _locate(film, queue.pixels[entry])
-        own, contrast = _first_sample(film, view, world, y, x), wp.vec4i()
-        for step in range(-1, 2, 2):
-            contrast = wp.max(contrast, wp.abs(_first_sample(film, view, world, y + step, x) - own))
-            contrast = wp.max(contrast, wp.abs(_first_sample(film, view, world, y, x + step) - own))
-        if wp.max(contrast) > _EDGE_CONTRAST:
-            edges.pixels[wp.atomic_add(edges.length, 0, 1)] = queue.pixels[entry]
+    """Queue those of a pixel's other samples that an edge may part from its first, which is low and to the left."""
+    for index in range(wp.tid(), queue.length[0], threads):
+        world, y, x = _locate(film, queue.entries[index])
+        own, samples = wp.vec4i(film.colour[world, y, x]), 0
+        if _crosses_edge(film, view, own, world, y - 1, x):
+            samples = 0b1110
+        else:
+            if _crosses_edge(film, view, own, world, y, x - 1):
+                samples |= 0b0100
+            if _crosses_edge(film, view, own, world, y, x + 1):
+                samples |= 0b1010
+        if samples:
+            edges.entries[wp.atomic_add(edges.length, 0, 1)] = (queue.entries[index] & ~15) | samples
 
 
 @wp.kernel
 def develop_colour(film: Film, view: View, rgb: wp.array4d[wp.uint8]) -> None:
-    """Lay the changed tiles over the backdrop."""
+    """Lay the pixels that differ over the backdrop."""
     world, y, x = wp.tid()
-    colour = film.colour[world, y, x] if _is_changed(film, world, y, x) else view.colour[y, x]
+    colour = film.colour[world, y, x] if _is_chosen(film, world, y, x) else wp.vec4ub()
+    if not colour[3]:
+        colour = view.colour[y, x]
     for channel in range(3):
         rgb[world, y, x, channel] = colour[channel]
 
 
 @wp.kernel
 def develop_depth(film: Film, view: View, depth: wp.array3d[float]) -> None:
-    """Lay the changed tiles' depths over the backdrop's."""
+    """Lay the chosen tiles' depths over the backdrop's."""
     world, y, x = wp.tid()
-    depth[world, y, x] = film.depth[world, y, x] if _is_changed(film, world, y, x) else view.depth[y, x]
+    depth[world, y, x] = film.depth[world, y, x] if _is_chosen(film, world, y, x) else view.depth[0, y, x]

@@ -16,8 +16,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxenvs.physics.warp_calls import ScratchCache, jax_function, record
 from jaxenvs.rendering import kernels, rays
+from jaxenvs.rendering.kernels import Queue, View
+from jaxenvs.rendering.rays import Geometry, Lights
 from jaxenvs.rendering.sizes import Size
-from jaxenvs.rendering.visual import Visual
+from jaxenvs.rendering.visual import MOVING, STILL, Visual
 
 _CACHED_BATCHES = 6
 
@@ -56,11 +58,15 @@ class _Studio:
         model = visual.model
         self.visual, self.size, self.count = visual, size, count
         self.model, self.data = mjw.put_model(model), mjw.make_data(model, nworld=count, naconmax=0, njmax=0)
-        self.context = mjw.create_render_context(model, count, cam_active=[], use_textures=False)
-        self.geometry, self.lights = rays.geometry(self.model, self.data, self.context), rays.lights(model)
-        self.cast = kernels.cast(self.context.geom_ray_types, bool(self.lights.casts_shadow.numpy().any()))
+        self.whole, self.moving = (
+            mjw.create_render_context(model, count, cam_active=[], use_textures=False, enabled_geom_groups=groups)
+            for groups in ([STILL, MOVING], [MOVING])
+        )
+        self.geometry = rays.gather(Geometry, self.whole, self.data, self.model)
+        self.everything, self.lights = rays.gather(rays.Targets, self.whole), rays.lights(model)
+        self.cast = kernels.cast(self.whole.geom_ray_types, self.lights.sun >= 0)
 
-        self.movers, moving = kernels.Movers(), visual.moving_geoms
+        self.movers, moving = kernels.Movers(), np.flatnonzero(model.geom_group == MOVING)
         self.movers.geom = wp.array(moving, dtype=int)
         self.movers.centre = wp.array(model.geom_aabb[moving, :3], dtype=wp.vec3)
         self.movers.half_size = wp.array(model.geom_aabb[moving, 3:], dtype=wp.vec3)
@@ -70,12 +76,12 @@ class _Studio:
         self.tiles = tuple(math.ceil(side / 2**self.film.tile_shift) for side in size)
         self.film.colour = wp.empty((count, *size), dtype=wp.vec4ub)
         self.film.depth = wp.empty((count, *size), dtype=float)
-        self.film.changed = wp.empty((count, *self.tiles), dtype=bool)
-        self.pixels, self.edges = kernels.Queue(), kernels.Queue()
+        self.film.chosen = wp.empty((count, *self.tiles), dtype=bool)
+        self.pixels, self.edges = Queue(), Queue()
         for queue in (self.pixels, self.edges):
-            queue.pixels, queue.length = wp.empty(self.film.colour.size, dtype=int), wp.zeros(1, dtype=int)
+            queue.entries, queue.length = wp.empty(self.film.colour.size, dtype=int), wp.zeros(1, dtype=int)
         self.threads = min(self.film.colour.size, _GPU_THREADS) if wp.get_device().is_cuda else 1
-        self.cameras: dict[str, tuple[kernels.View, wp.Graph]] = {}
+        self.cameras: dict[str, tuple[View, wp.Graph]] = {}
 
     def draw(self, camera: str, qpos: wp.array, rgb: wp.array, depth: wp.array | None = None) -> None:
         if camera not in self.cameras:
@@ -87,58 +93,65 @@ class _Studio:
         if depth is not None:
             wp.launch(kernels.develop_depth, self.film.colour.shape, [self.film, view, depth])
 
-    def _set_up(self, camera: str) -> tuple[kernels.View, wp.Graph]:
-        view, lens = kernels.View(), self.visual.model.camera(camera)
+    def _set_up(self, camera: str) -> tuple[View, wp.Graph]:
+        view, lens = View(), self.visual.model.camera(camera)
         view.camera, view.pixel_size = lens.id, 2 * math.tan(math.radians(lens.fovy[0]) / 2) / self.size[0]
+        view.targets = self.everything
         if self.visual.is_still(camera):
             self._paint_backdrop(view)
 
         def expose() -> None:
             self._pose()
-            self._sample(self.geometry, view, self.count)
-            self._refine(self.geometry, view)
+            self._sample(self.geometry, self.lights, view, self.count, sample=0)
+            self.edges.length.zero_()
+            wp.launch(kernels.find_edges, self.threads, [self.film, view, self.pixels, self.edges, self.threads])
+            self._cast(self.geometry, self.lights, view, self.edges, blend=True)
 
         return view, record(expose)
 
     def _pose(self) -> None:
         mjw.kinematics(self.model, self.data)
         mjw.camlight(self.model, self.data)
-        mjw.refit_bvh(self.model, self.data, self.context)
+        for context in (self.whole, self.moving):
+            mjw.refit_bvh(self.model, self.data, context)
 
-    def _sample(self, geometry: rays.Geometry, view: kernels.View, worlds: int) -> None:
+    def _sample(self, geometry: Geometry, lights: Lights, view: View, worlds: int, sample: int) -> None:
         self.pixels.length.zero_()
-        scene = [geometry, self.lights]
-        wp.launch(kernels.choose_tiles, (worlds, *self.tiles), [*scene, self.movers, self.film, view, self.pixels])
-        self._cast(geometry, view, self.pixels, first=True)
+        inputs = [geometry, lights, self.movers, self.film, view, sample, self.pixels]
+        wp.launch(kernels.choose_tiles, (worlds, *self.tiles), inputs)
+        self._cast(geometry, lights, view, self.pixels, blend=False)
 
-    def _refine(self, geometry: rays.Geometry, view: kernels.View) -> None:
-        self.edges.length.zero_()
-        wp.launch(kernels.find_edges, self.threads, [self.film, view, self.pixels, self.edges, self.threads])
-        self._cast(geometry, view, self.edges, first=False)
-
-    def _cast(self, geometry: rays.Geometry, view: kernels.View, queue: kernels.Queue, first: bool) -> None:
-        inputs = [geometry, self.lights, self.film, view, queue, first, self.threads]
+    def _cast(self, geometry: Geometry, lights: Lights, view: View, queue: Queue, blend: bool) -> None:
+        inputs = [geometry, self.everything, lights, self.film, view, queue, blend, self.threads]
         wp.launch(self.cast, self.threads, inputs, block_dim=self.model.block_dim.render)
 
-    def _paint_backdrop(self, view: kernels.View) -> None:
-        colours = self.visual.model.geom_rgba.copy()
-        colours[self.visual.moving_geoms] = 0  # rays pass through a geom whose alpha is 0
-        empty = rays.geometry(self.model, self.data, self.context)
-        empty.geom_rgba = wp.array(colours[None], dtype=wp.vec4)
+    def _paint_backdrop(self, view: View) -> None:
+        model, empty = self.visual.model, rays.gather(Geometry, self.geometry)
+        # Rays pass through a geom whose alpha is 0.
+        empty.geom_rgba = wp.array((model.geom_rgba * (model.geom_group == STILL)[:, None])[None], dtype=wp.vec4)
         self._pose()
-        self._sample(empty, view, worlds=1)
-        view.first_sample, view.depth = wp.clone(self.film.colour[0]), wp.clone(self.film.depth[0])
-        self._refine(empty, view)
-        view.colour = wp.clone(self.film.colour[0])
-        view.tile_depths = wp.array(self._tile_depths(view.depth.numpy()), dtype=wp.vec2)
-        view.has_backdrop = True
+
+        def samples(lights: Lights) -> tuple[np.ndarray, np.ndarray]:
+            colours, depths = np.empty((4, *self.size, 4), np.uint8), np.empty((4, *self.size), np.float32)
+            for sample in range(4):
+                self._sample(empty, lights, view, worlds=1, sample=sample)
+                colours[sample], depths[sample] = self.film.colour[0].numpy(), self.film.depth[0].numpy()
+            return colours, depths
+
+        lit, depth = samples(self.lights)
+        lit[..., 3] = 0
+        if self.lights.sun >= 0:
+            view.shaded = wp.array(samples(rays.lights(model, sunless=True))[0], dtype=wp.vec4ub)
+        view.lit, view.depth = wp.array(lit, dtype=wp.vec4ub), wp.array(depth, dtype=float)
+        view.colour = wp.array((lit.mean(axis=0) + 0.5).astype(np.uint8), dtype=wp.vec4ub)
+        view.tile_depths = wp.array(self._tile_depths(depth[0]), dtype=wp.vec2)
+        view.targets, view.has_backdrop = rays.gather(rays.Targets, self.moving), True
 
     def _tile_depths(self, depth: np.ndarray) -> np.ndarray:
-        """Return the least and the greatest depth of a surface within two pixels of each tile."""
+        """Return the least and the greatest depth of a surface in each tile or in the pixels next to it."""
         side = 2**self.film.tile_shift
-        padded = np.pad(depth, (2, side + 1), "edge")
-        around = sliding_window_view(padded, (side + 4, side + 4))[::side, ::side]
-        surface: dict[str, Any] = {"axis": (2, 3), "where": around < np.float32(self.context.zfar)}
+        around = sliding_window_view(np.pad(depth, (1, side), "edge"), (side + 2, side + 2))[::side, ::side]
+        surface: dict[str, Any] = {"axis": (2, 3), "where": around < np.float32(self.whole.zfar)}
         return np.stack([around.min(**surface, initial=np.inf), around.max(**surface, initial=0)], axis=-1)
 
 

@@ -5,6 +5,9 @@ import dataclasses
 import mujoco
 import numpy as np
 
+STILL, MOVING, _HIDDEN = range(3)
+"""The geom groups of a visual."""
+
 _FIXED, _AIMED = int(mujoco.mjtCamLight.mjCAMLIGHT_FIXED), int(mujoco.mjtCamLight.mjCAMLIGHT_TARGETBODY)
 
 
@@ -13,7 +16,8 @@ class Visual:
     """Renderers are cached by the identity of their visual, so build each once.
 
     Attributes:
-        model: Untextured geoms under fixed directional lights. `qpos` alone says where everything is.
+        model: Untextured geoms under fixed directional lights, of which at most one casts shadows. `qpos` alone says
+            where everything is.
     """
 
     model: mujoco.MjModel
@@ -29,14 +33,9 @@ class Visual:
         for element in (*spec.sensors, *spec.equalities, *spec.actuators, *spec.keys, *spec.textures):
             spec.delete(element)
         model = spec.compile()
-        model.geom_group[model.geom_rgba[:, 3] == 0] = mujoco.mjNGROUP - 1  # a group that is not drawn
+        model.geom_group[:] = np.where(model.body_weldid[model.geom_bodyid] == 0, STILL, MOVING)
+        model.geom_group[model.geom_rgba[:, 3] == 0] = _HIDDEN
         return cls(model)
-
-    @property
-    def moving_geoms(self) -> np.ndarray:
-        """The visible geoms whose pose depends on `qpos`."""
-        model = self.model
-        return np.flatnonzero((model.body_weldid[model.geom_bodyid] != 0) & (model.geom_rgba[:, 3] > 0))
 
     def is_still(self, camera: str) -> bool:
         """Return whether a camera's pose is the same for every `qpos`."""

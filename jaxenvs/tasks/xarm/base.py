@@ -10,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxenvs import physics, spaces
+from jaxenvs import physics, rendering, spaces
 from jaxenvs.core import Observation
 from jaxenvs.physics import Controls, PhysicsState, Scene
-from jaxenvs.tasks.base import Task, Transition
-from jaxenvs.tasks.xarm import drift, scene, starts
+from jaxenvs.rendering import Picture, Size
+from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
+from jaxenvs.tasks.xarm import drift, scene, starts, visual
 
 TABLE_CENTRE = np.array([1.655, 0.3, 0.63625], np.float32)
 """The origin of the positions in `environment_state`."""
@@ -45,7 +46,8 @@ class Xarm(Task):
 
     Observation: `agent_pos` is the grasp point in the world frame and then the knuckle's angle (0 open, 0.85 closed),
     and `agent_vel` its rate per second. `environment_state` is the reference's state vector, with positions taken
-    from `TABLE_CENTRE` and velocities as distances per half step.
+    from `TABLE_CENTRE` and velocities as distances per half step. `pixels` is the one camera's image, by default at
+    84 x 84.
 
     Action: the hand's move along x, y and z, from -1 to 1, in units of about 46 mm.
 
@@ -54,6 +56,9 @@ class Xarm(Task):
     Spawn: begins with the mocap position, which the arm settles on; the grasp point is 0.16 m below it.
     """
 
+    obs_types = ("state", *PIXEL_OBS_TYPES)
+    camera_names = visual.CAMERAS
+    step_seconds = 0.08
     scene_name: ClassVar[str]
     spawn_centre: ClassVar[np.ndarray]
     spawn_spread: ClassVar[np.ndarray]
@@ -62,15 +67,19 @@ class Xarm(Task):
     standing: ClassVar[str | None] = None
     """Which of the `placements` stands on the table."""
 
+    goal_disc: ClassVar[bool] = False
+    """Whether the spawn ends with a goal, which the camera shows as a disc."""
+
     action_size: ClassVar[int] = 3
     closing_steps: ClassVar[int] = 0
     """Steps that a reset spends closing the gripper, after settling."""
 
-    drift_share: ClassVar[float] = 0.075
+    drift_share: ClassVar[float] = 0.06
     """How much of `drift.velocity_product` a step shows, fitted to the reference's moves in free space."""
 
     episode_length: int | None = 50
     terminate_on_success: bool = False
+    image_size: Size = (84, 84)
 
     @abc.abstractmethod
     def score(self, world: World, action: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -157,6 +166,10 @@ class Xarm(Task):
             "environment_state": jnp.hstack(parts),
         }
 
+    def draw(self, world: World, camera: str, size: Size, depth: bool) -> Picture:
+        qpos = jnp.append(world.physics.qpos, world.spawn[-3:]) if self.goal_disc else world.physics.qpos
+        return rendering.draw(visual.visual(self.scene_name), qpos, camera, size, depth)
+
     def position(self, world: World, site: str) -> jax.Array:
         """Return where a site is: "grasp", "object_site" or "box_site"."""
         return self._read(world, f"{site}/position")
@@ -171,7 +184,7 @@ class Xarm(Task):
         ]
 
     def _travel(self, world: World, sensor: str) -> jax.Array:
-        return self._read(world, sensor) * float(self.scene.substeps * self.scene.model.opt.timestep / 2)
+        return self._read(world, sensor) * (self.step_seconds / 2)
 
     def _read(self, world: World, sensor: str) -> jax.Array:
         return self.scene.sensor(world.physics.sensordata, sensor)

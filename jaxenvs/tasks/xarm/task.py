@@ -70,6 +70,7 @@ class Reach(Xarm):
     """
 
     scene_name = "reach"
+    goal_disc = True
     spawn_size = 6
     spawn_centre = np.array([*_MOCAP, 1.55, 0.287, 0.58])
     spawn_spread = np.array([*_MOCAP_SPREAD, 0.125, 0.125, 0])
@@ -95,6 +96,7 @@ class Push(Xarm):
     """
 
     scene_name = "push"
+    goal_disc = True
     standing = "object"
     spawn_size = 9
     spawn_centre = np.array([*_MOCAP, 1.405, 0.3, _CUBE_HEIGHT, 1.6, 0.2, 0.545])
@@ -116,7 +118,7 @@ class Push(Xarm):
 
 
 class PegInBox(Xarm):
-    """Lower a peg, which hangs from the closed hand, into an open box. A step is 40 ms, not 80.
+    """Lower a peg, which hangs from the closed hand, into an open box.
 
     Reward: minus the peg's distance to the box in x and y, minus 0.2 times the squared move; while that distance is
     within 45 mm, plus 2 minus 6 times the whole distance. Success is within 50 mm of the point inside the box.
@@ -128,7 +130,9 @@ class PegInBox(Xarm):
 
     scene_name = "peg_in_box"
     standing = "box"
+    step_seconds = 0.04
     closing_steps = 5
+    drift_share = 0.15
     spawn_size = 9
     spawn_centre = np.array([1.28, 0.295, 0.9, 1.28, 0.295, 0.84, 1.61, 0.18, 0.58])
     spawn_spread = np.array([*_MOCAP_SPREAD, 0.005, 0.005, 0.005, 0.11, 0.11, 0])
