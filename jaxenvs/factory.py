@@ -12,6 +12,7 @@ from jaxenvs import spaces
 from jaxenvs.config import EnvConfig, load_config
 from jaxenvs.core import Env, State, TimeStep
 from jaxenvs.registry import make
+from jaxenvs.rendering import check_fits
 from jaxenvs.seeds import as_seeds, keys
 from jaxenvs.transforms import (
     ActionRepeat,
@@ -24,7 +25,7 @@ from jaxenvs.transforms import (
     StepCounter,
     Transform,
 )
-from jaxenvs.transforms.trees import stacked
+from jaxenvs.transforms.trees import boxes, stacked
 
 # The state vector is the reference package's where it has one; xArm's already includes the hand.
 _STATE_KEYS = {
@@ -108,8 +109,12 @@ def make_env(cfg: Any, transform: Transform | None = None, **options: Any) -> Ba
         *([FrameStack(config.n_obs_steps)] if config.n_obs_steps > 1 else []),
         last,
     )
-    task = make(config.task, episode_length=None, **observing, **options)
-    return BatchedEnv(pipeline(task), config.rollout_batch_size, config.seed)
+    env = pipeline(make(config.task, episode_length=None, **observing, **options))
+    if config.env.from_pixels:  # counting stacked frames and changed types, which the task cannot know of
+        check_fits(
+            config.rollout_batch_size, sum(box.low.nbytes for box in jax.tree.leaves(boxes(env.observation_space)))
+        )
+    return BatchedEnv(env, config.rollout_batch_size, config.seed)
 
 
 def _observation(env: EnvConfig) -> tuple[dict[str, Any], Transform]:

@@ -3,6 +3,9 @@
 Pixels go into queues, so that a GPU's threads all have work. A queue's order varies, but no pixel depends on it.
 """
 
+# Warp types a kernel itself: its stubs describe neither `wp.tid()` nor the indexing of vectors.
+# mypy: disable-error-code="arg-type, index, misc"
+
 import functools
 
 import warp as wp
@@ -13,12 +16,19 @@ from jaxenvs.rendering.rays import Geometry, Lights, Targets
 
 wp.set_module_options({"enable_backward": False})
 
+CAST_BLOCK = 64
+_OCCUPANCY = (CAST_BLOCK, 10)  # as MJX's own kernel has it for scenes with meshes
+
 # OpenGL's four samples, as offsets right and down from a pixel's corner.
 _SAMPLE_X = wp.vec4(0.375, 0.875, 0.125, 0.625)
 _SAMPLE_Y = wp.vec4(0.875, 0.625, 0.375, 0.125)
 
 # Two samples lie across an edge if they differ by more than this many levels in some channel.
-_EDGE_CONTRAST = 32
+_EDGE_CONTRAST = 32.0
+
+# A cell is plain if its corners differ by no more than this many levels, and this share of their depth.
+_PLAIN_CONTRAST = 6.0
+_PLAIN_SLOPE = 0.01
 
 
 @wp.struct
@@ -36,6 +46,7 @@ class Film:
     colour: wp.array3d[wp.vec4ub]  # the fourth channel says whether the pixel differs from the backdrop
     depth: wp.array3d[float]
     chosen: wp.array3d[bool]
+    cell: int  # the side, 1 or 2, of the squares of pixels that first get one ray between them
     tile_shift: int  # a tile's side is 2 to this power
 
 
@@ -69,6 +80,11 @@ def _sight(film: Film, view: View, x: float, y: float) -> wp.vec3:
     """Return the point at depth 1, in the camera's frame, that a place in the image shows."""
     right, up = x - 0.5 * float(film.colour.shape[2]), 0.5 * float(film.colour.shape[1]) - y
     return wp.vec3(right * view.pixel_size, up * view.pixel_size, -1.0)
+
+
+@wp.func
+def _entry(film: Film, world: int, y: int, x: int, samples: int) -> int:
+    return 16 * ((world * film.colour.shape[1] + y) * film.colour.shape[2] + x) + samples
 
 
 @wp.func
@@ -118,19 +134,20 @@ def _may_change(
 
 
 @wp.kernel
-def choose_tiles(g: Geometry, lamps: Lights, movers: Movers, film: Film, view: View, sample: int, queue: Queue) -> None:
-    """Queue one sample for each pixel of the tiles that may differ from the backdrop."""
+def choose_tiles(g: Geometry, lamps: Lights, movers: Movers, film: Film, view: View, sample: int, cells: Queue) -> None:
+    """Queue one sample for the top left pixel of each cell, in the tiles that may differ from the backdrop."""
     world, row, column = wp.tid()
     chosen = not view.has_backdrop or _may_change(g, lamps, movers, film, view, world, row, column)
     film.chosen[world, row, column] = chosen
     if chosen:
         height, width, side = film.colour.shape[1], film.colour.shape[2], 1 << film.tile_shift
-        rows, columns = wp.min(side, height - row * side), wp.min(side, width - column * side)
-        start = wp.atomic_add(queue.length, 0, rows * columns)
-        corner = (world * height + row * side) * width + column * side
-        for y in range(rows):
-            for x in range(columns):
-                queue.entries[start + y * columns + x] = 16 * (corner + y * width + x) + (1 << sample)
+        rows = (wp.min(side, height - row * side) + film.cell - 1) // film.cell
+        columns = (wp.min(side, width - column * side) + film.cell - 1) // film.cell
+        start = wp.atomic_add(cells.length, 0, rows * columns)
+        for i in range(rows):
+            for j in range(columns):
+                y, x = row * side + i * film.cell, column * side + j * film.cell
+                cells.entries[start + i * columns + j] = _entry(film, world, y, x, 1 << sample)
 
 
 @functools.cache
@@ -154,7 +171,7 @@ def cast(geom_types: tuple[int, ...], shadows: bool) -> wp.Kernel:
                 return wp.vec4(view.shaded[sample, y, x]), far
         return wp.vec4(view.lit[sample, y, x]), far
 
-    @wp.kernel(module="unique", enable_backward=False, module_options={"fast_math": True})
+    @wp.kernel(module="unique", enable_backward=False, module_options={"fast_math": True}, launch_bounds=_OCCUPANCY)
     def cast_samples(
         g: Geometry, everything: Targets, lamps: Lights, film: Film, view: View, queue: Queue, blend: bool, threads: int
     ) -> None:
@@ -182,30 +199,76 @@ def _is_chosen(film: Film, world: int, y: int, x: int) -> bool:
 
 
 @wp.func
-def _crosses_edge(film: Film, view: View, own: wp.vec4i, world: int, y: int, x: int) -> bool:
-    """Return whether there is an edge between a pixel and this neighbour of it, other than the backdrop's own."""
-    if y < 0 or x < 0 or x >= film.colour.shape[2]:
+def _colour(film: Film, view: View, world: int, y: int, x: int) -> wp.vec4:
+    return wp.vec4(film.colour[world, y, x] if _is_chosen(film, world, y, x) else view.lit[0, y, x])
+
+
+@wp.func
+def _depth(film: Film, view: View, world: int, y: int, x: int) -> float:
+    return film.depth[world, y, x] if _is_chosen(film, world, y, x) else view.depth[0, y, x]
+
+
+@wp.func
+def _fill_plain_cell(film: Film, view: View, world: int, y: int, x: int) -> bool:
+    """Fill a cell of side 2 from its corners, if they show one smooth surface or only the backdrop."""
+    if y + 2 >= film.colour.shape[1] or x + 2 >= film.colour.shape[2]:
         return False
-    other = wp.vec4i(film.colour[world, y, x] if _is_chosen(film, world, y, x) else view.lit[0, y, x])
-    contrast = wp.abs(other - own)
-    return own[3] + other[3] > 0 and wp.max(contrast[0], wp.max(contrast[1], contrast[2])) > _EDGE_CONTRAST
+    colours, depths, lowest, highest = wp.mat44(), wp.vec4(), wp.vec4(255.0), wp.vec4()
+    for corner in range(4):
+        colours[corner] = _colour(film, view, world, y + (corner & 2), x + 2 * (corner & 1))
+        depths[corner] = _depth(film, view, world, y + (corner & 2), x + 2 * (corner & 1))
+        lowest, highest = wp.min(lowest, colours[corner]), wp.max(highest, colours[corner])
+    smooth = wp.max(highest - lowest) <= _PLAIN_CONTRAST and wp.max(depths) <= (1.0 + _PLAIN_SLOPE) * wp.min(depths)
+    if highest[3] > 0.0 and not smooth:
+        return False
+    for pixel in range(1, 4):
+        row, column = y + (pixel >> 1), x + (pixel & 1)
+        if highest[3] > 0.0:
+            down, right = 0.5 * float(pixel >> 1), 0.5 * float(pixel & 1)
+            weights = wp.vec4((1.0 - down) * (1.0 - right), (1.0 - down) * right, down * (1.0 - right), down * right)
+            film.colour[world, row, column] = wp.vec4ub(weights @ colours + wp.vec4(0.5))
+            film.depth[world, row, column] = wp.dot(weights, depths)
+        else:
+            film.colour[world, row, column] = view.lit[0, row, column]
+            film.depth[world, row, column] = view.depth[0, row, column]
+    return True
 
 
 @wp.kernel
-def find_edges(film: Film, view: View, queue: Queue, edges: Queue, threads: int) -> None:
+def fill_cells(film: Film, view: View, cells: Queue, rest: Queue, threads: int) -> None:
+    """Fill the plain cells, and queue the other three pixels of those that are not."""
+    for index in range(wp.tid(), cells.length[0], threads):
+        world, y, x = _locate(film, cells.entries[index])
+        if not _fill_plain_cell(film, view, world, y, x):
+            rows, columns = wp.min(2, film.colour.shape[1] - y), wp.min(2, film.colour.shape[2] - x)
+            start = wp.atomic_add(rest.length, 0, rows * columns - 1)
+            for pixel in range(1, rows * columns):
+                rest.entries[start + pixel - 1] = _entry(film, world, y + pixel // columns, x + pixel % columns, 1)
+
+
+@wp.func
+def _crosses_edge(film: Film, view: View, own: wp.vec4, world: int, y: int, x: int) -> bool:
+    """Return whether there is an edge between a pixel and this neighbour of it, other than the backdrop's own."""
+    if y < 0 or x < 0 or x >= film.colour.shape[2]:
+        return False
+    other = _colour(film, view, world, y, x)
+    contrast = wp.abs(other - own)
+    return own[3] + other[3] > 0.0 and wp.max(contrast[0], wp.max(contrast[1], contrast[2])) > _EDGE_CONTRAST
+
+
+@wp.kernel
+def find_edges(film: Film, view: View, cells: Queue, edges: Queue, threads: int) -> None:
     """Queue those of a pixel's other samples that an edge may part from its first, which is low and to the left."""
-    for index in range(wp.tid(), queue.length[0], threads):
-        world, y, x = _locate(film, queue.entries[index])
-        own, samples = wp.vec4i(film.colour[world, y, x]), 0
-        if _crosses_edge(film, view, own, world, y - 1, x):
-            samples = 0b1110
-        else:
-            if _crosses_edge(film, view, own, world, y, x - 1):
-                samples |= 0b0100
-            if _crosses_edge(film, view, own, world, y, x + 1):
-                samples |= 0b1010
-        if samples:
-            edges.entries[wp.atomic_add(edges.length, 0, 1)] = (queue.entries[index] & ~15) | samples
+    for index in range(wp.tid(), cells.length[0], threads):
+        world, top, left = _locate(film, cells.entries[index])
+        for y in range(top, wp.min(top + film.cell, film.colour.shape[1])):
+            for x in range(left, wp.min(left + film.cell, film.colour.shape[2])):
+                own = wp.vec4(film.colour[world, y, x])
+                samples = 0b1110 if _crosses_edge(film, view, own, world, y - 1, x) else 0
+                samples |= 0b0100 if _crosses_edge(film, view, own, world, y, x - 1) else 0
+                samples |= 0b1010 if _crosses_edge(film, view, own, world, y, x + 1) else 0
+                if samples:
+                    edges.entries[wp.atomic_add(edges.length, 0, 1)] = _entry(film, world, y, x, samples)
 
 
 @wp.kernel
@@ -223,4 +286,4 @@ def develop_colour(film: Film, view: View, rgb: wp.array4d[wp.uint8]) -> None:
 def develop_depth(film: Film, view: View, depth: wp.array3d[float]) -> None:
     """Lay the chosen tiles' depths over the backdrop's."""
     world, y, x = wp.tid()
-    depth[world, y, x] = film.depth[world, y, x] if _is_chosen(film, world, y, x) else view.depth[0, y, x]
+    depth[world, y, x] = _depth(film, view, world, y, x)

@@ -68,7 +68,7 @@ class Targets:
 
 
 def gather(kind: Any, *sources: Any) -> Any:
-    """Return a `Geometry` or `Targets` that shares each field with the first of the sources that has it."""
+    """Return a struct of this kind that shares each field with the first of the sources that has it."""
     gathered = kind()
     for name in kind.vars:
         setattr(gathered, name, next(getattr(source, name) for source in sources if hasattr(source, name)))
@@ -158,7 +158,7 @@ def caster(geom_types: tuple[int, ...], first_hit: bool) -> wp.Function:
             g.mesh_bvh_rot, g.hfield_bvh_id, g.flex_rgba, g.flex_geom_flexid, g.flex_geom_edgeid, g.flex_bvh_id,
             g.flex_group_root, origin, direction, reach, True,
         )  # fmt: skip
-        return Hit(geom, distance, normal, mesh, face, wp.vec3(u, v, 1.0 - u - v))
+        return Hit(geom, distance, normal, mesh, face, wp.vec3(u, v, 1.0 - u - v))  # type: ignore[call-arg]
 
     return cast
 

@@ -1,7 +1,8 @@
 """A batch of pictures as one call into Warp: kinematics, a refit of the ray caster's boxes, and the rays themselves.
 
 A camera that stands still sees the same backdrop in every frame. That is drawn once, and then rays are cast only in
-the tiles where something that moves, or its shadow, may show. There each pixel takes one sample, and four on an edge.
+the tiles where something that moves, or its shadow, may show. There a pixel takes one sample, and up to four on an
+edge. In a large image, four pixels of a smooth surface share one.
 """
 
 import math
@@ -16,7 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxenvs.physics.warp_calls import ScratchCache, jax_function, record
 from jaxenvs.rendering import kernels, rays
-from jaxenvs.rendering.kernels import Queue, View
+from jaxenvs.rendering.kernels import Film, Queue, View
 from jaxenvs.rendering.rays import Geometry, Lights
 from jaxenvs.rendering.sizes import Size
 from jaxenvs.rendering.visual import MOVING, STILL, Visual
@@ -26,6 +27,9 @@ _CACHED_BATCHES = 6
 # A larger batch is drawn in parts. That bounds the scratch space, at 16 bytes a pixel, and still fills a GPU.
 _MOST_PIXELS = 2**25
 _MOST_WORLDS = 4096
+
+# From this height on a pixel is finer than a robot's thin parts, so rays two pixels apart miss none of them.
+_FINE_HEIGHT = 360
 
 _GPU_THREADS = 2**19
 
@@ -71,14 +75,14 @@ class _Studio:
         self.movers.centre = wp.array(model.geom_aabb[moving, :3], dtype=wp.vec3)
         self.movers.half_size = wp.array(model.geom_aabb[moving, 3:], dtype=wp.vec3)
 
-        self.film = kernels.Film()
-        self.film.tile_shift = 3 if size[0] > 240 else 2
+        self.film = Film()
+        self.film.cell, self.film.tile_shift = (2, 3) if size[0] >= _FINE_HEIGHT else (1, 2)
         self.tiles = tuple(math.ceil(side / 2**self.film.tile_shift) for side in size)
         self.film.colour = wp.empty((count, *size), dtype=wp.vec4ub)
         self.film.depth = wp.empty((count, *size), dtype=float)
         self.film.chosen = wp.empty((count, *self.tiles), dtype=bool)
-        self.pixels, self.edges = Queue(), Queue()
-        for queue in (self.pixels, self.edges):
+        self.cells, self.pixels = Queue(), Queue()
+        for queue in (self.cells, self.pixels):
             queue.entries, queue.length = wp.empty(self.film.colour.size, dtype=int), wp.zeros(1, dtype=int)
         self.threads = min(self.film.colour.size, _GPU_THREADS) if wp.get_device().is_cuda else 1
         self.cameras: dict[str, tuple[View, wp.Graph]] = {}
@@ -102,10 +106,10 @@ class _Studio:
 
         def expose() -> None:
             self._pose()
-            self._sample(self.geometry, self.lights, view, self.count, sample=0)
-            self.edges.length.zero_()
-            wp.launch(kernels.find_edges, self.threads, [self.film, view, self.pixels, self.edges, self.threads])
-            self._cast(self.geometry, self.lights, view, self.edges, blend=True)
+            self._sample(self.geometry, self.lights, self.film, view, self.count, sample=0)
+            if self.film.cell > 1:
+                self._refine(kernels.fill_cells, view, blend=False)
+            self._refine(kernels.find_edges, view, blend=True)
 
         return view, record(expose)
 
@@ -115,26 +119,33 @@ class _Studio:
         for context in (self.whole, self.moving):
             mjw.refit_bvh(self.model, self.data, context)
 
-    def _sample(self, geometry: Geometry, lights: Lights, view: View, worlds: int, sample: int) -> None:
-        self.pixels.length.zero_()
-        inputs = [geometry, lights, self.movers, self.film, view, sample, self.pixels]
+    def _sample(self, geometry: Geometry, lights: Lights, film: Film, view: View, worlds: int, sample: int) -> None:
+        self.cells.length.zero_()
+        inputs = [geometry, lights, self.movers, film, view, sample, self.cells]
         wp.launch(kernels.choose_tiles, (worlds, *self.tiles), inputs)
-        self._cast(geometry, lights, view, self.pixels, blend=False)
+        self._cast(geometry, lights, view, self.cells, blend=False)
+
+    def _refine(self, choose: wp.Kernel, view: View, blend: bool) -> None:
+        self.pixels.length.zero_()
+        wp.launch(choose, self.threads, [self.film, view, self.cells, self.pixels, self.threads])
+        self._cast(self.geometry, self.lights, view, self.pixels, blend)
 
     def _cast(self, geometry: Geometry, lights: Lights, view: View, queue: Queue, blend: bool) -> None:
         inputs = [geometry, self.everything, lights, self.film, view, queue, blend, self.threads]
-        wp.launch(self.cast, self.threads, inputs, block_dim=self.model.block_dim.render)
+        wp.launch(self.cast, self.threads, inputs, block_dim=kernels.CAST_BLOCK)
 
     def _paint_backdrop(self, view: View) -> None:
         model, empty = self.visual.model, rays.gather(Geometry, self.geometry)
         # Rays pass through a geom whose alpha is 0.
         empty.geom_rgba = wp.array((model.geom_rgba * (model.geom_group == STILL)[:, None])[None], dtype=wp.vec4)
+        film = rays.gather(Film, self.film)
+        film.cell = 1
         self._pose()
 
         def samples(lights: Lights) -> tuple[np.ndarray, np.ndarray]:
             colours, depths = np.empty((4, *self.size, 4), np.uint8), np.empty((4, *self.size), np.float32)
             for sample in range(4):
-                self._sample(empty, lights, view, worlds=1, sample=sample)
+                self._sample(empty, lights, film, view, worlds=1, sample=sample)
                 colours[sample], depths[sample] = self.film.colour[0].numpy(), self.film.depth[0].numpy()
             return colours, depths
 

@@ -6,21 +6,24 @@ canvas's. Only those are worked out. Shapes lie on whole numbers, as there, whic
 
 import functools
 import itertools
+import operator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.typing import ArrayLike
 
 from jaxenvs.rendering import Size
 from jaxenvs.tasks.pusht import scene
 
 _WHITE, _GOAL, _WALL = 0xFFFFFF, 0x90EE90, 0xD3D3D3
 _AGENT_RIM, _AGENT = 0x4169E1, 0x4E7EFF
-_BLOCK_RIM, _BLOCK = 0x778899, 0x8EA3B7
+_BLOCK_RIM, _BLOCK = 0x778899, 0x8FA3B8
 
 _AGENT_RIM_WIDTH = 4
 _BLOCK_RIM_WIDTH = 4
+
+_OUTER, _INNER, _BARE = 2, 3, 4  # the limits in a side
 
 
 def draw(agent_pos: jax.Array, block_pose: jax.Array, size: Size) -> jax.Array:
@@ -31,6 +34,7 @@ def draw(agent_pos: jax.Array, block_pose: jax.Array, size: Size) -> jax.Array:
     for x, y, weight, floor in _samples(size):
         colour = _paint(agent, sides, x, y, floor)
         red_blue, green = red_blue + (colour & 0xFF00FF) * weight, green + (colour & 0xFF00) * weight
+    # Without the barrier each of the three channels would work out the whole pixel again.
     packed = jax.lax.optimization_barrier((red_blue & np.uint32(0xFF00FF00)) | (green & 0xFF0000))
     return (packed[..., None] >> np.array([24, 16, 8], np.uint32)).astype(jnp.uint8)
 
@@ -38,17 +42,17 @@ def draw(agent_pos: jax.Array, block_pose: jax.Array, size: Size) -> jax.Array:
 def _paint(agent: jax.Array, sides: jax.Array, x: np.ndarray, y: np.ndarray, floor: np.ndarray) -> jax.Array:
     """Return the colours of the canvas at these columns and rows."""
     colour = jnp.asarray(floor)
+    for rectangle in sides:
+        for limit, paint in ((_OUTER, _BLOCK_RIM), (_INNER, _BLOCK)):
+            colour = jnp.where(_within(rectangle, limit, x, y), np.uint32(paint), colour)
     square = jnp.square(x + 0.5 - agent[0]) + jnp.square(y + 0.5 - agent[1])
     for radius, paint in ((scene.AGENT_RADIUS, _AGENT_RIM), (scene.AGENT_RADIUS - _AGENT_RIM_WIDTH, _AGENT)):
         colour = jnp.where(square < radius * (radius - 0.5), np.uint32(paint), colour)
-    for rectangle in sides:
-        for limit, paint in ((2, _BLOCK_RIM), (3, _BLOCK)):
-            colour = jnp.where(_within(rectangle, limit, x, y), np.uint32(paint), colour)
     return jnp.where(floor == _WALL, floor, colour)
 
 
-def _within(rectangle: jax.Array, limit: int, x: ArrayLike, y: ArrayLike) -> jax.Array:
-    return functools.reduce(jnp.logical_and, (side[0] * x >= side[limit] - side[1] * y for side in rectangle))
+def _within(rectangle: Any, limit: int, x: np.ndarray, y: np.ndarray) -> Any:
+    return functools.reduce(operator.and_, (side[0] * x >= side[limit] - side[1] * y for side in rectangle))
 
 
 def _sides(pose: jax.Array) -> jax.Array:
@@ -60,14 +64,16 @@ def _sides(pose: jax.Array) -> jax.Array:
     x, y = (jnp.round(part).reshape(2, 4) for part in scene.corners(*pose))
     a, b = y - jnp.roll(y, -1, axis=1), jnp.roll(x, -1, axis=1) - x
     level = a * x + b * y
-    # pygame widens a line along x or y, whichever is nearer to across it, from 1.5 before the line to 2.5 after.
+    # The rim is a wide line, which pygame spreads along x or y from 1.5 before the side to 2.5 after it.
     across = jnp.where(jnp.abs(a) >= jnp.abs(b), a, b)
-    pixel = jnp.abs(across)
-    # The reference adds a band that is offset by the side's normal with both signs dropped.
-    normal_x, normal_y = (jnp.round(2 * jnp.abs(part) / jnp.hypot(a, b)) for part in (a, b))
-    band = jnp.abs(a * normal_x + b * normal_y) + pixel / 2
-    outwards, inwards = (jnp.maximum(_BLOCK_RIM_WIDTH / 2 * pixel + sign * across / 2, band) for sign in (-1, 1))
-    return jnp.stack([a, b, level - outwards, level + inwards, level - pixel / 2], axis=-1)
+    line = [(_BLOCK_RIM_WIDTH * jnp.abs(across) + sign * across) / 2 for sign in (-1, 1)]
+    # Over it lies a polygon, whose corners are offset by the side's normal with both signs dropped.
+    normal_x, normal_y = (jnp.round(_BLOCK_RIM_WIDTH / 2 * jnp.abs(part) / jnp.hypot(a, b)) for part in (a, b))
+    band = jnp.abs(a * normal_x + b * normal_y)
+    # pygame rounds the ends of a polygon's rows down, which adds to the left of it.
+    before, after = jnp.maximum(a - 1, 0), jnp.maximum(-a, 1)
+    outer, inner = level - jnp.maximum(line[0], band + before), level + jnp.maximum(line[1], band + after)
+    return jnp.stack([a, b, outer, inner, level - before], axis=-1)
 
 
 @functools.cache
@@ -80,7 +86,7 @@ def _samples(size: Size) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, np.nd
         y, share = y[:, None], share + y_share[:, None] * x_share
         weight = np.round(256 * share).astype(np.uint32) - spent
         spent = spent + weight
-        on_goal = np.any([np.all([a * x + b * y >= bare for a, b, _, _, bare in sides], 0) for sides in goal], 0)
+        on_goal = _within(goal[0], _BARE, x, y) | _within(goal[1], _BARE, x, y)
         from_middle = np.maximum(np.abs(x - scene.WALL_MIDDLE), np.abs(y - scene.WALL_MIDDLE))
         on_wall = np.abs(from_middle - scene.WALL_REACH) <= scene.WALL_RADIUS
         samples.append((x[None], y, weight, np.select([on_wall, on_goal], [_WALL, _GOAL], _WHITE).astype(np.uint32)))

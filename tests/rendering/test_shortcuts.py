@@ -1,0 +1,56 @@
+"""The rays that the renderer saves, against casting them after all, on poses far from any episode's."""
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from jaxenvs import rendering
+from jaxenvs.rendering import renderer
+from jaxenvs.tasks.aloha.visual import visual as aloha
+from jaxenvs.tasks.xarm.visual import visual as xarm
+
+
+def pictures(monkeypatch, visual, camera, size, worlds, change=lambda studio: None):
+    """Return the colours and depths of random poses, drawn by a studio after `change` has had it."""
+    studios = []
+
+    def build(*arguments):
+        studios.append(renderer._Studio(*arguments))
+        change(studios[-1])
+        return studios[-1]
+
+    monkeypatch.setattr(renderer, "_studios", build)
+    model = visual.model
+    spread = np.full(model.nq, 0.1)
+    spread[model.jnt_qposadr[model.jnt_limited]] = np.ptp(model.jnt_range[model.jnt_limited], axis=1) / 4
+    qpos = np.random.default_rng(0).normal(model.qpos0, spread, (worlds, model.nq))
+    picture = jax.device_get(jax.vmap(lambda qpos: rendering.draw(visual, qpos, camera, size, depth=True))(qpos))
+    return picture, studios[0]
+
+
+@pytest.mark.parametrize(
+    ("visual", "task", "camera", "size", "worlds"),
+    [
+        (aloha, "insertion", "top", (361, 403), 2),
+        (aloha, "insertion", "left_pillar", (61, 83), 24),
+        (xarm, "peg_in_box", "camera0", (84, 84), 24),
+    ],
+)
+def test_leaving_out_tiles_changes_no_pixel(monkeypatch, visual, task, camera, size, worlds):
+    scene = (monkeypatch, visual(task), camera, size, worlds)
+    ours, studio = pictures(*scene)
+    whole, thorough = pictures(*scene, lambda studio: studio.movers.half_size.fill_(100.0))
+    assert thorough.film.chosen.numpy().all()
+    assert studio.film.chosen.numpy().mean() < 0.65
+    assert_array_equal(ours.rgb, whole.rgb)
+    assert_array_equal(ours.depth, whole.depth)
+
+
+@pytest.mark.parametrize("camera", ["angle", "right_wrist"])
+def test_sharing_rays_between_pixels_changes_little(monkeypatch, camera):
+    scene = (monkeypatch, aloha("insertion"), camera, (361, 403), 2)
+    ours, _ = pictures(*scene)
+    exact, _ = pictures(*scene, lambda studio: setattr(studio.film, "cell", 1))
+    assert 0 < np.square(np.float64(ours.rgb) - exact.rgb).mean() < 0.5
+    assert np.isclose(ours.depth, exact.depth, rtol=0.005).mean() > 0.999
