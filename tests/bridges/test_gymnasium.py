@@ -204,6 +204,7 @@ def test_results_can_be_edited_and_the_env_pickled():
         (lambda: gym.make(PUSHT, damping=0.5), "Unknown option 'damping'"),
         (lambda: gym.make(PUSHT, episode_length=5), "max_episode_steps in place of"),
         (lambda: gym.make(PUSHT, observation_width=0), "observation_width"),
+        (lambda: gym.make("jaxenvs/AlohaInsertion-v0", depth=True), "no place for depth"),
         (lambda: make_vec(render_mode="ansi"), "Choose from: rgb_array, None"),
         (lambda: make_vec(autoreset_mode="same"), "Choose from: NextStep, SameStep, Disabled"),
         (lambda: gym.make_vec(PUSHT, max_episode_steps=0), "max_episode_steps"),

@@ -24,14 +24,11 @@ def play(bridge, actions):
     return [bridge.step(torch.from_numpy(row)) for row in actions]
 
 
-@pytest.mark.parametrize(
-    ("env", "worlds"),
-    [(PUSHT, WORLDS), (PUSHT, 1), (jaxenvs.make("xarm_reach", backend="mjx", episode_length=LENGTH), 2)],
-    ids=["batch", "one world", "mjx"],
-)
-def test_it_is_the_pure_env_under_auto_reset(env, worlds):
-    seeds, pure, bridge = range(7, 7 + worlds), AutoReset(final_obs=True)(env), TorchEnv(env, worlds, final_obs=True)
-    spawns = np.array([env.reference_spawn(seed) for seed in seeds], np.float32)
+@pytest.mark.parametrize("worlds", [1, WORLDS])
+def test_it_is_the_pure_env_under_auto_reset(worlds):
+    pure, bridge = AutoReset(final_obs=True)(PUSHT), TorchEnv(PUSHT, worlds, final_obs=True)
+    seeds = range(7, 7 + worlds)
+    spawns = jaxenvs.reference_spawn("pusht", seeds)
     state, step = jax.jit(jax.vmap(pure.reset))(jaxenvs.keys(seeds), spawns)
     assert_close(bridge.reset(seed=7), (step.obs, step.info))
     pure_step = jax.jit(jax.vmap(pure.step))
@@ -43,6 +40,15 @@ def test_it_is_the_pure_env_under_auto_reset(env, worlds):
         assert_close(result, (step.obs, step.reward, step.terminated, step.truncated, info))
     assert all(leaf.device == bridge.device for leaf in jax.tree.leaves(result))
     assert bridge.observation_space.contains(to_numpy(result[0]))
+
+
+def test_both_engines_give_the_same_episodes():
+    def hands(backend):
+        bridge = TorchEnv(jaxenvs.make("xarm_reach", backend=backend, episode_length=2), 2)
+        bridge.reset(seed=0)
+        return [bridge.step(torch.full((2, 3), 0.5))[0]["agent_pos"][:, :3] for _ in range(3)]
+
+    assert_close(hands("mjx"), hands("mujoco"), atol=2e-3)
 
 
 def test_an_end_keeps_its_last_observation_its_success_and_both_flags():

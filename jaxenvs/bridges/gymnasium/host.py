@@ -66,6 +66,8 @@ class HostWorlds:
                 raise ValueError(f"Gymnasium environments take {keyword} in place of {option}.")
 
         view = reference.views[self.obs_type]
+        if options.get("depth") and view.entry == "pixels":
+            raise ValueError('The obs_type "pixels" has no place for depth. Use "pixels_agent_pos".')
         image_size = _size("observation", observation_height, observation_width, reference.observation_size)
         if view.obs_type.startswith("pixels"):
             options["image_size"] = image_size
