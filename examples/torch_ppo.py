@@ -79,6 +79,7 @@ def success_rate(env: TorchEnv, agent: Agent, seed: int) -> float:
 def main(worlds: int, updates: int) -> float:
     start = time.perf_counter()
     torch.manual_seed(0)
+    torch.set_num_threads(1)  # the networks are small, and idle torch threads spin on the cores that simulate
     env = TorchEnv(jaxenvs.make("xarm_reach"), worlds, final_obs=True)
     x = features(env.reset(seed=0)[0])
     agent = Agent(x.shape[1], env.action_space.shape[1]).to(env.device)
