@@ -9,6 +9,7 @@ from jaxenvs.factory import make_env
 from jaxenvs.registry import expert, list_tasks, make, reference_spawn
 from jaxenvs.rollouts import Rollout, random_policy, rollout
 from jaxenvs.seeds import keys
+from jaxenvs.sharding import shard
 
 __all__ = [
     "Env",
@@ -23,6 +24,7 @@ __all__ = [
     "random_policy",
     "reference_spawn",
     "rollout",
+    "shard",
     "spaces",
     "transforms",
 ]

@@ -20,12 +20,24 @@ def on_nvidia_gpu() -> bool:
 
 def processor() -> str:
     """Return the CPU's name."""
-    cpuinfo = Path("/proc/cpuinfo")
-    name = re.search(r"^model name\s*: (.*)", cpuinfo.read_text(), re.MULTILINE) if cpuinfo.exists() else None
-    return name[1] if name else platform.processor() or platform.machine()
+    return _cpuinfo("model name") or platform.processor() or platform.machine()
+
+
+def features() -> str:
+    """Return the CPU's vector instruction sets, which compilers choose their arithmetic by."""
+    flags = _cpuinfo("flags|Features").split()
+    return " ".join(sorted(flag for flag in flags if flag.startswith(("sse", "avx", "fma", "asimd", "sve"))))
+
+
+def _cpuinfo(field: str) -> str:
+    path = Path("/proc/cpuinfo")
+    found = re.search(rf"^(?:{field})\s*: (.*)", path.read_text(), re.MULTILINE) if path.exists() else None
+    return found[1] if found else ""
 
 
 def describe_device() -> str:
     """Return what JAX computes on, in words."""
     device = jax.devices()[0]
-    return f"{processor()}, {usable_cores()} cores" if device.platform == "cpu" else device.device_kind
+    if device.platform == "cpu":
+        return f"{processor()}, {usable_cores()} cores"
+    return f"{jax.local_device_count()} x {device.device_kind}"

@@ -1,6 +1,5 @@
 """Whole episodes as one `lax.scan`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -43,28 +42,22 @@ def rollout(
         spawn: The start, if it is not to be drawn from `key`.
     """
     check_count("length", length)
-    state, first = env.reset(key, spawn)
-    (state, *_), (actions, steps) = jax.lax.scan(
-        policy_step(env, policy, key), (state, first.obs, carry), jnp.arange(length, dtype=jnp.int32)
-    )
-    return Rollout(first, actions, steps, state)
 
-
-Loop = tuple[State, Observation, Any]
-
-
-def policy_step(env: Env, policy: Policy, key: jax.Array) -> Callable[[Loop, jax.Array], tuple[Loop, Any]]:
-    """Return the body of a rollout: `((state, obs, carry), step number) -> (the same, (action, step))`."""
-    # A stream of its own, far from the keys that a task or `AutoReset` derives from the same key.
-    policy_key = jax.random.fold_in(key, 2**32 - 1)
-
-    def body(loop: Loop, index: jax.Array) -> tuple[Loop, Any]:
+    def advance(loop: tuple[State, Observation, Any], index: jax.Array) -> tuple[Any, Any]:
         state, obs, carry = loop
-        carry, action = policy(carry, obs, jax.random.fold_in(policy_key, index))
+        carry, action = policy(carry, obs, policy_key(key, index))
         state, step = env.step(state, action)
         return (state, step.obs, carry), (jnp.asarray(action), step)
 
-    return body
+    state, first = env.reset(key, spawn)
+    indices = jnp.arange(length, dtype=jnp.int32)
+    (state, *_), (actions, steps) = jax.lax.scan(advance, (state, first.obs, carry), indices)
+    return Rollout(first, actions, steps, state)
+
+
+def policy_key(key: jax.Array, index: jax.Array) -> jax.Array:
+    """Return the policy's key for one step, far from those that a task or `AutoReset` derives from the world's key."""
+    return jax.random.fold_in(jax.random.fold_in(key, 2**32 - 1), index)
 
 
 def random_policy(env: Env) -> Policy:

@@ -67,11 +67,11 @@ class _Worlds:
     def _sense(self) -> None:
         """Read the sensors at the new state; after `mjw.step` they would lag by a substep."""
         model, data = self.model, self.data
-        for stage in (mjw.kinematics, mjw.com_pos, mjw.com_vel, mjw.sensor_pos, mjw.sensor_vel):
-            stage(model, data)
+        mjw.kinematics(model, data)
         if (self.scene.model.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT).any():
             mjw.collision(model, data, sort_contacts=False)
-            mjw.sensor_acc(model, data, skip_rne_postconstraint=True)
+        for stage in (mjw.com_pos, mjw.com_vel, mjw.sensor_pos, mjw.sensor_vel):
+            stage(model, data)
 
     def step(self, rows: wp.array, state: wp.array, sensordata: wp.array, overflow: wp.array) -> None:
         mjw.set_state(self.model, self.data, rows, int(STATE_AND_CONTROLS))

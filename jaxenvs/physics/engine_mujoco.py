@@ -68,11 +68,10 @@ class _Worlds:
     def __init__(self, scene: Scene, count: int) -> None:
         moving = copy.copy(scene.model)
         moving.opt.disableflags |= _DISABLE.mjDSBL_SENSOR
-        # After `mj_step` the sensors lag by a substep. They are read afresh on a model that solves nothing.
+        # After `mj_step` the sensors lag by a substep. They are read afresh on a model with few constraints to set up.
         sensing = copy.copy(scene.model)
         sensing.opt.disableflags |= _DISABLE.mjDSBL_EQUALITY | _DISABLE.mjDSBL_FRICTIONLOSS | _DISABLE.mjDSBL_LIMIT
-        sensing.opt.disableflags |= _DISABLE.mjDSBL_ACTUATION | _DISABLE.mjDSBL_WARMSTART | _DISABLE.mjDSBL_ISLAND
-        sensing.opt.solver, sensing.opt.iterations = mujoco.mjtSolver.mjSOL_CG, 0
+        sensing.opt.disableflags |= _DISABLE.mjDSBL_ISLAND
         self.stage = int(scene.model.sensor_needstage.max(initial=0))
 
         threads = min(count, usable_cores())

@@ -16,8 +16,9 @@ from jaxenvs.physics.scene import Scene
 
 BACKENDS = ("auto", "mjx", "mujoco")
 
-# MuJoCo's own test for a blow-up. MJX applies it to accelerations only.
-_LARGEST = 1e10
+# Numbers past these mean a blow-up. The first is MuJoCo's own limit, which MJX applies to accelerations only. A dropped
+# object needs a simulated day of falling to reach the second.
+_LARGEST, _FASTEST = 1e10, 1e6
 
 Engine = Callable[[jax.Array], tuple[jax.Array, jax.Array, jax.Array]]
 """Rows of `STATE_AND_CONTROLS` -> (rows of `STATE`, rows of sensor data, a fault flag per row)."""
@@ -68,12 +69,16 @@ def step(
         dtype=jnp.float32,
     )
     # A wild world is stepped as an idle one, so that it cannot flood the contact buffer that all worlds share.
-    wild = ~(jnp.abs(row) < _LARGEST).all()
+    wild = _blown_up(row, state.qvel)
     row = jnp.where(wild, _idle_row(scene), row)
     engine = _engine(scene, resolve_backend(backend), deterministic)
     result, sensordata, fault = (rows[0] for rows in engine(row[None]))
     qpos, qvel, warm_start = jnp.split(result, np.cumsum([scene.model.nq, scene.model.nv]))
-    return PhysicsState(qpos, qvel, warm_start, sensordata), wild | fault | ~(jnp.abs(result) < _LARGEST).all()
+    return PhysicsState(qpos, qvel, warm_start, sensordata), wild | fault | _blown_up(result, qvel)
+
+
+def _blown_up(row: jax.Array, qvel: jax.Array) -> jax.Array:
+    return ~((jnp.abs(row) < _LARGEST).all() & (jnp.abs(qvel) < _FASTEST).all())  # a NaN fails any comparison
 
 
 def _idle_row(scene: Scene) -> np.ndarray:

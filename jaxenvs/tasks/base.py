@@ -58,6 +58,9 @@ class Task(Env):
 
     obs_types: ClassVar[tuple[str, ...]] = ("state",)
     spawn_size: ClassVar[int]
+    step_seconds: ClassVar[float]
+    """The simulated time of one step."""
+
     absolute_actions: ClassVar[bool] = False
     """Whether an action is a target for "agent_pos", rather than an increment."""
 
@@ -148,7 +151,7 @@ class Task(Env):
     @functools.partial(jax.jit, static_argnums=(0, 2, 3, 4))
     def _pictures(self, world: World, cameras: tuple[str, ...], size: Size, depth: bool = False) -> list[Picture]:
         if not self.camera_names:
-            raise NotImplementedError(f"{type(self).__name__} has no camera. Give it `camera_names` and `draw`.")
+            raise NotImplementedError(f"{type(self).__name__} has no camera. Give it `camera_names` and a `draw`.")
         check_batch_fits(world, len(cameras) * size[0] * size[1] * (3 + 4 * depth))
         return [self.draw(world, camera, size, depth) for camera in cameras]
 

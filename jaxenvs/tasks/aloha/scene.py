@@ -88,7 +88,8 @@ def _tuned(spec: mujoco.MjSpec) -> mujoco.MjSpec:
     editing.drop_meshes(spec)
 
     for geom in spec.geoms:
-        geom.condim = 3  # a grasp has several contact points, which resist twisting without rows of their own
+        if geom.contype == _Part.OBJECT:
+            geom.condim = 3  # friction against twisting matters in a grasp, where the fingers bring it
         # Against the table a finger's impedance falls with depth, from 0.9999 to 0.975. MJX 4.2 flattens a falling
         # curve to its lower end unless it is linear, and then fingers slide on the table where they should stick.
         geom.solimp[4] = 1

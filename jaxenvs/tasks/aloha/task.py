@@ -41,6 +41,7 @@ class Aloha(Task):
     obs_types = ("state", *PIXEL_OBS_TYPES)
     camera_names = visual.CAMERAS
     absolute_actions = True
+    step_seconds = scene.CONTROL_STEP
     scene_name: ClassVar[str]
     spawn_box: ClassVar[np.ndarray]
     """The lowest and the highest start position of each object."""
@@ -99,7 +100,7 @@ class Aloha(Task):
 
 
 class TransferCube(Aloha):
-    """The right arm picks up a cube and hands it to the left.
+    """Pick up a cube with the right arm and hand it to the left.
 
     Reward: 1 when the right gripper touches the cube, 2 when it holds it off the table, 3 when the left gripper
     touches it, and 4 when it does so off the table.
@@ -119,7 +120,7 @@ class TransferCube(Aloha):
 
 
 class Insertion(Aloha):
-    """The right arm picks up a peg, the left a socket, and they join them in the air.
+    """Pick up a peg with the right arm and a socket with the left, and join them in the air.
 
     Reward: 1 when both grippers touch their objects, 2 when both are also off the table, 3 when the peg touches the
     socket's walls off the table, and 4 when it touches the pin inside.

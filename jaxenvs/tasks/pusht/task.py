@@ -51,6 +51,7 @@ class PushT(Task):
     obs_types: ClassVar[tuple[str, ...]] = ("state", "keypoints", *PIXEL_OBS_TYPES)
     camera_names: ClassVar[tuple[str, ...]] = ("top",)
     spawn_size: ClassVar[int] = 5
+    step_seconds: ClassVar[float] = 0.1
     absolute_actions: ClassVar[bool] = True
 
     episode_length: int | None = 300

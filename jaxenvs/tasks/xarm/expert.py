@@ -15,7 +15,8 @@ _UP = np.array([0, 0, 1], np.float32)
 
 def _move(way: jax.Array, speed: float = 1) -> jax.Array:
     """Return the action that goes straight along `way`, with no entry above `speed`."""
-    return way / jnp.maximum(MOVE, jnp.abs(way).max() / speed)
+    # Asking for less than the whole way keeps the hand from swinging about when each action is applied twice.
+    return way / jnp.maximum(1.5 * MOVE, jnp.abs(way).max() / speed)
 
 
 def _over_and_down(way: jax.Array, clearance: float, tolerance: float) -> jax.Array:
@@ -49,7 +50,7 @@ def push_expert(carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.
     behind = (to_cube * ahead).sum()
     aside = (to_cube - behind * ahead)[:2]
     lined_up = (behind > 0.02) & (behind < 0.085) & (norm(aside) < 0.02) & (to_cube[2] > -0.015)
-    pushing = jnp.append(aside, to_cube[2]) + 0.018 * ahead
+    pushing = jnp.append(aside, to_cube[2]) + 0.025 * ahead
     approaching = _over_and_down(to_cube - 0.065 * ahead, clearance=0.06, tolerance=0.015)
     return carry, jnp.where(remaining < 0.02, 0, _move(jnp.where(lined_up, pushing, approaching)))
 

@@ -1,0 +1,33 @@
+# Each target sets up what it needs in .venv. With an NVIDIA GPU, that includes CUDA.
+PYTHON ?= python3
+BIN := .venv/bin
+CUDA := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),cuda)
+COMMA := ,
+
+.PHONY: run test lint benchmark
+
+run: .venv/core
+	$(BIN)/jaxenvs run aloha_transfer_cube --policy expert --num-envs 64
+
+test: .venv/dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+benchmark: .venv/core
+	$(BIN)/python -m benchmarks.physics
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".$(if $(CUDA),[cuda])"
+	touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev$(if $(CUDA),$(COMMA)cuda)]" $(PINS)
+	touch $@ .venv/core

@@ -1,0 +1,7 @@
+"""`python -m jaxenvs`."""
+
+import sys
+
+from jaxenvs.cli import main
+
+sys.exit(main())

@@ -1,0 +1,30 @@
+"""The `jaxenvs` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from jaxenvs.cli import hashes, listing, run
+
+_COMMANDS = {"list": listing, "run": run, "hashes": hashes}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    parser = argparse.ArgumentParser(prog="jaxenvs", description="ALOHA, xArm and PushT as pure JAX functions.")
+    parser.add_argument("command", choices=_COMMANDS, help="; ".join(f"{n}: {m.HELP}" for n, m in _COMMANDS.items()))
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see jaxenvs COMMAND --help")
+    chosen = parser.parse_args(argv)
+
+    # A parser of its own rather than a subparser, which could not take key=value overrides between options.
+    command = _COMMANDS[chosen.command]
+    parser = argparse.ArgumentParser(prog=f"jaxenvs {chosen.command}", description=command.HELP)
+    command.add_arguments(parser)
+    try:
+        return command.main(parser.parse_intermixed_args(chosen.arguments))
+    except (ValueError, OSError, ModuleNotFoundError) as error:
+        print(f"{parser.prog}: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130

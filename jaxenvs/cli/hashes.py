@@ -1,0 +1,45 @@
+"""`jaxenvs hashes`."""
+
+import argparse
+from pathlib import Path
+
+from jaxenvs import hashes
+from jaxenvs.checks import check_choice
+from jaxenvs.cli import common
+from jaxenvs.registry import list_tasks
+
+HELP = "check that every task still gives its stored rollout"
+
+_ENGINES = ("mujoco", "mjx")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tasks", nargs="*", metavar="TASK", help="default: all")
+    parser.add_argument("--backend", choices=_ENGINES, help="default: both")
+    parser.add_argument("--update", action="store_true", help="store what this platform gives")
+    parser.add_argument("--file", type=Path, default=hashes.FILE, help="default: the package's rollout.json")
+
+
+def main(args: argparse.Namespace) -> int:
+    for task in args.tasks:
+        check_choice("task", task, list_tasks())
+    stored = {} if args.update and not args.file.exists() else hashes.load(args.file)
+    common.start()
+    common.say(f"Platform: {hashes.platform_key()}")
+    failed = False
+    for task in args.tasks or list_tasks():
+        for backend in [args.backend] if args.backend else _ENGINES:
+            entry, found = stored.get(task, {}).get(backend), hashes.fingerprint(hashes.hashed_env(task, backend))
+            if args.update:
+                stored.setdefault(task, {})[backend] = hashes.updated(entry, found)
+                verdict = "stored"
+            elif problems := hashes.problems(entry, found):
+                verdict, failed = f"FAILED: {'; '.join(problems)}", True
+            elif hashes.platform_key() in entry["platforms"]:
+                verdict = "same bits"
+            else:
+                verdict = "first steps hold; no hashes are stored for this platform"
+            print(f"{task:21}{backend:8}{verdict}", flush=True)
+    if args.update:
+        hashes.save(args.file, stored)
+    return int(failed)

@@ -1,0 +1,84 @@
+"""`jaxenvs run`."""
+
+import argparse
+import contextlib
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+from tqdm import tqdm
+
+from jaxenvs import machine
+from jaxenvs.checks import check_count
+from jaxenvs.cli import common, policies, video
+from jaxenvs.config import load_config
+from jaxenvs.evaluation import summary
+from jaxenvs.factory import BatchedEnv, make_env
+from jaxenvs.physics import resolve_backend
+from jaxenvs.registry import list_tasks, make
+from jaxenvs.seeds import as_seeds
+
+HELP = "play one episode in each of many worlds, and report success and speed"
+
+_WORLDS = 64
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("words", nargs="*", metavar="TASK | key=value", help="a task, or changes to the config")
+    parser.add_argument("--config", metavar="FILE", help="a LeRobot-style YAML file, or a task's name for its own")
+    policies.add_argument(parser)
+    parser.add_argument("--num-envs", type=int, metavar="N", help=f"default: {_WORLDS}, or the config's batch size")
+    parser.add_argument("--seed", type=int, metavar="S", help="world i is seeded S + i; default: 0, or the config's")
+    parser.add_argument("--video", type=Path, metavar="FILE", help="film the first worlds, as .mp4 or .gif")
+    common.add_backend(parser)
+    common.add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    name, defaults, length = _setting(args)
+    env, count = defaults.env, defaults.num_envs if args.num_envs is None else args.num_envs
+    check_count("--num-envs", count)
+    first = int(as_seeds(defaults.seed if args.seed is None else args.seed))
+    evaluation = policies.evaluation(args.policy, name, env)
+    if args.video:
+        video.check_path(args.video)
+
+    common.start()
+    backend = resolve_backend(args.backend) if name != "pusht" else "jax"
+    common.say(f"Compiling {name} with the {args.policy} policy for {count} worlds on {backend}. Later runs reuse it.")
+    began = time.perf_counter()
+    progress, advance = evaluation.compile(range(first, first + count))
+    jax.block_until_ready(advance(progress))  # Warp builds its kernels on the first call
+    compile_seconds = time.perf_counter() - began
+
+    steps, seconds = 0, 0.0
+    filming = video.Film(args.video, env, count) if args.video else contextlib.nullcontext()
+    with filming as film, tqdm(total=length, unit="step", desc=name) as bar:
+        while not all(jax.device_get(progress.score.ended)):
+            began = time.perf_counter()
+            progress = jax.block_until_ready(advance(progress))
+            steps, seconds = steps + 1, seconds + time.perf_counter() - began
+            bar.update()
+            if film:
+                film.add(progress)
+        bar.total = bar.n
+
+    results: dict[str, Any] = {"task": name, "policy": args.policy, "num_envs": count, "seed": first}
+    results |= {"backend": backend, "compile_seconds": compile_seconds, **summary(progress.score, count)}
+    results |= {"steps_per_second": count * steps / seconds, "device": machine.describe_device()}
+    common.report(results, args.json)
+    return 0
+
+
+def _setting(args: argparse.Namespace) -> tuple[str, BatchedEnv, int]:
+    """Return the task's name, its environment with the default batch size and seed, and its episode length."""
+    if args.config is None:
+        if len(args.words) != 1:
+            raise ValueError(f"Give one task, or --config FILE. The tasks are: {', '.join(list_tasks())}.")
+        task: Any = make(args.words[0], backend=args.backend)
+        return args.words[0], BatchedEnv(task, _WORLDS, seed=0), task.episode_length
+    config = load_config(args.config, args.words)
+    if config.env.episode_length is None:
+        raise ValueError("env.episode_length is null, so the run might never end. Add env.episode_length=N.")
+    return config.task, make_env(config, backend=args.backend), config.env.episode_length

@@ -1,0 +1,94 @@
+"""One episode per seed, stepped from Python so that a caller can watch, film or record it."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from jaxenvs.core import Env, Observation, Policy, State, TimeStep, select
+from jaxenvs.rollouts import policy_key
+from jaxenvs.seeds import keys
+from jaxenvs.sharding import shard
+
+
+@struct.dataclass
+class Score:
+    """An episode so far. It stops changing when the episode ends."""
+
+    length: jax.Array
+    reward: jax.Array
+    success: jax.Array
+    fault: jax.Array
+    ended: jax.Array
+
+
+@struct.dataclass
+class Progress:
+    """Where a world has got to: its `state`, and the last `action` with the `step` that it led to."""
+
+    key: jax.Array
+    state: State
+    action: jax.Array
+    step: TimeStep
+    score: Score
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """A policy without memory, playing on all local devices.
+
+    Attributes:
+        env: The environment of one world.
+        policy: Its carry is None.
+        privileged: Whether the policy is shown the task's "state" observation in place of the env's own, as the
+            experts need.
+    """
+
+    env: Env
+    policy: Policy
+    privileged: bool = False
+
+    def compile(
+        self, seeds: Sequence[int], spawns: np.ndarray | None = None
+    ) -> tuple[Progress, Callable[..., Progress]]:
+        """Return the worlds of `seeds` at their starts, and the compiled function that takes them one step on.
+
+        The batch is padded with repeats to a multiple of the number of devices.
+        """
+        devices = jax.local_devices()
+        worlds = np.resize(np.arange(len(seeds)), len(seeds) + -len(seeds) % len(devices))
+        progress = shard(self._begin, devices)(keys(seeds)[worlds], None if spawns is None else spawns[worlds])
+        advance: Any = shard(self._advance, devices)
+        return progress, advance.lower(progress).compile()
+
+    def _begin(self, key: jax.Array, spawn: jax.Array | None) -> Progress:
+        state, step = self.env.reset(key, spawn)
+        score = Score(jnp.int32(0), step.reward, step.info["is_success"], step.info["physics_fault"], step.done)
+        return Progress(key, state, jnp.zeros(self.env.action_space.shape, jnp.float32), step, score)
+
+    def _advance(self, progress: Progress) -> Progress:
+        before = progress.score
+        _, action = self.policy(None, self._shown(progress), policy_key(progress.key, before.length))
+        state, step = self.env.step(progress.state, action)
+        success, fault = before.success | step.info["is_success"], step.info["physics_fault"]
+        score = Score(before.length + 1, before.reward + step.reward, success, fault, step.done)
+        return Progress(progress.key, state, action, step, select(before.ended, before, score))
+
+    def _shown(self, progress: Progress) -> Observation:
+        task: Any = self.env.unwrapped
+        return task.measure(self.env.task_state(progress.state).world) if self.privileged else progress.step.obs
+
+
+def summary(score: Score, count: int) -> dict[str, float | int]:
+    """Return the means over the first `count` episodes, and how many of them had a physics fault."""
+    score = jax.tree.map(lambda column: np.asarray(column)[:count], score)
+    return {
+        "success_rate": float(score.success.mean()),
+        "mean_return": float(score.reward.mean()),
+        "mean_length": float(score.length.mean()),
+        "physics_faults": int(score.fault.sum()),
+    }

@@ -1,0 +1,106 @@
+"""Rollout hashes, which show any change to what a task does.
+
+Bits depend on the backend, the processor and the libraries, so hashes are kept per platform. The first steps are also
+kept as numbers, which hold on every platform within a tolerance.
+"""
+
+import hashlib
+import json
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxenvs import machine
+from jaxenvs.core import Env
+from jaxenvs.registry import make
+from jaxenvs.rollouts import random_policy, rollout
+from jaxenvs.seeds import keys
+from jaxenvs.transforms import AutoReset
+
+FILE = Path(__file__).with_name("rollout.json")
+FORMAT = 1
+
+_STEPS, _EPISODE_LENGTH = 100, 30
+_KEPT_STEPS, _TOLERANCE = 3, 1e-3
+
+
+class Fingerprint(NamedTuple):
+    """The SHA-256 of each part of a rollout, and the positions of its first steps."""
+
+    hashes: dict[str, str]
+    trajectory: list[list[float]]
+
+
+def fingerprint(env: Env) -> Fingerprint:
+    """Roll random actions from seed 0 through an environment that resets by itself."""
+    run = jax.jit(lambda key: rollout(env, random_policy(env), key, _STEPS))(keys(0))
+    parts = {
+        "observations": (run.first.obs, run.steps.obs),
+        "actions": run.actions,
+        "rewards": run.steps.reward,
+        "done": (run.steps.terminated, run.steps.truncated),
+    }
+    positions = np.hstack([run.steps.obs[name][:_KEPT_STEPS] for name in ("agent_pos", "environment_state")])
+    return Fingerprint({name: digest(part) for name, part in parts.items()}, positions.astype(float).round(6).tolist())
+
+
+def hashed_env(task: str, backend: str) -> Env:
+    """Return the environment whose rollout stands for a task. Its episodes are short, so that it crosses resets."""
+    return AutoReset()(make(task, backend=backend, episode_length=_EPISODE_LENGTH))
+
+
+def digest(tree: Any) -> str:
+    """Return the SHA-256 of a pytree's names, dtypes, shapes and bytes."""
+    sha = hashlib.sha256()
+    for path, leaf in jax.tree.leaves_with_path(tree):
+        array = np.asarray(leaf)
+        sha.update(f"{jax.tree_util.keystr(path)} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+    return sha.hexdigest()
+
+
+def platform_key() -> str:
+    """Return everything besides the task and the backend that decides the bits."""
+    device = jax.devices()[0]
+    hardware = [machine.processor(), f"features {hashlib.sha256(machine.features().encode()).hexdigest()[:8]}"]
+    libraries = [f"{name} {metadata.version(name)}" for name in ("jaxlib", "mujoco-core", "mujoco-mjx", "warp-lang")]
+    return ", ".join([device.device_kind, *hardware, " ".join(platform.libc_ver()).strip(), *libraries])
+
+
+def load(path: Path) -> dict[str, Any]:
+    """Return the entries of a hash file, by task and then by backend."""
+    stored = json.loads(path.read_bytes())
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+        raise ValueError(f"{path} is not a rollout hash file of format {FORMAT}.")
+    return stored["tasks"]
+
+
+def save(path: Path, tasks: dict[str, Any]) -> None:
+    """Write a hash file, replacing any old one only once the new one is whole."""
+    draft = path.with_name(path.name + ".tmp")
+    draft.write_text(json.dumps({"format": FORMAT, "tasks": tasks}, indent=1, sort_keys=True) + "\n")
+    draft.replace(path)
+
+
+def problems(entry: dict[str, Any] | None, found: Fingerprint) -> list[str]:
+    """Return how a fingerprint departs from the entry of its task and backend."""
+    if not entry or not entry["platforms"]:
+        return ["no entry for any platform"]
+    stored = entry["platforms"].get(platform_key(), found.hashes)
+    changed = [f"the {part} hash differs" for part, value in found.hashes.items() if stored.get(part) != value]
+    return changed if _close(entry, found) else [*changed, f"the first steps differ by more than {_TOLERANCE}"]
+
+
+def updated(entry: dict[str, Any] | None, found: Fingerprint) -> dict[str, Any]:
+    """Return an entry with this platform's fingerprint. Other platforms' are dropped if the task has changed."""
+    if entry is None or problems(entry, found):
+        entry = {"trajectory": found.trajectory, "platforms": {}}
+    return entry | {"platforms": entry["platforms"] | {platform_key(): found.hashes}}
+
+
+def _close(entry: dict[str, Any], found: Fingerprint) -> bool:
+    stored, new = np.array(entry["trajectory"]), np.array(found.trajectory)
+    return stored.shape == new.shape and np.allclose(new, stored, rtol=1e-5, atol=_TOLERANCE)

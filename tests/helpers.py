@@ -1,0 +1,57 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import jaxenvs
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
+BACKENDS = ("mujoco", "mjx")
+MUJOCO_TASKS = [task for task in jaxenvs.list_tasks() if task != "pusht"]
+CASES = [(task, backend) for task in MUJOCO_TASKS for backend in BACKENDS] + [("pusht", "auto")]
+
+
+def pick(tree, index):
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[index], tree)
+
+
+def assert_same_bits(actual, expected):
+    assert jax.tree.structure(actual) == jax.tree.structure(expected)
+    for (path, left), right in zip(jax.tree.leaves_with_path(actual), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_array_equal(left, right, strict=True, err_msg=jax.tree_util.keystr(path))
+
+
+def replay(env, spawn, actions):
+    """Return the first steps and all later steps of a batch of episodes, with worlds on the leading axis."""
+
+    def episode(spawn, actions):
+        state, first = env.reset(jax.random.key(0), spawn)
+        return first, jax.lax.scan(env.step, state, actions)[1]
+
+    return jax.tree.map(np.asarray, jax.jit(jax.vmap(episode))(spawn, actions))
+
+
+def start_python(*arguments, cwd=ROOT, **variables):
+    """Start a fresh interpreter that can import the tests."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT)} | variables
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.Popen(
+        command, cwd=cwd, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+
+
+def output_of(process):
+    try:
+        out, err = process.communicate(timeout=900)
+    finally:
+        process.kill()
+    assert process.returncode == 0, out + err
+    return out
+
+
+def run_python(*arguments, **options):
+    return output_of(start_python(*arguments, **options))

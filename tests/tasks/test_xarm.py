@@ -1,0 +1,96 @@
+"""xArm against episodes of the real gym-xarm, recorded by tests/recorders/xarm.py."""
+
+import dataclasses
+
+import jax
+import mujoco
+import numpy as np
+import pytest
+
+import jaxenvs
+from jaxenvs.tasks.xarm import drift, scene
+from jaxenvs.tasks.xarm.base import TABLE_CENTRE
+from tests.helpers import BACKENDS, FIXTURES, replay
+
+# Where the object stands in the state vector, and the millimetres by which it and a first state may be off.
+TASKS = {"xarm_lift": (6, 15, 1), "xarm_reach": (6, 0.01, 1), "xarm_push": (9, 10, 1), "xarm_peg_in_box": (9, 20, 60)}
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("task", TASKS)
+def test_follows_the_reference(task, backend):
+    reference, (start, object_limit, first_limit) = np.load(FIXTURES / f"{task}.npz"), TASKS[task]
+    first, steps = replay(jaxenvs.make(task, backend=backend), reference["spawn"], reference["action"])
+    error = 1000 * (steps.obs["environment_state"] - reference["state"][:, 1:])
+    hand, thing = (np.linalg.norm(error[..., index : index + 3], axis=-1) for index in (0, start))
+    expert, aimed = reference["kind"] == "expert", reference["kind"] != "random"
+
+    assert not steps.info["physics_fault"].any()
+    assert 1000 * np.median(np.abs(first.obs["environment_state"] - reference["state"][:, 0]).max(1)) < first_limit
+    assert np.median(hand[:, 1]) < 2
+    assert np.median(hand[expert].max(1)) < 5
+    assert np.median(hand[~aimed].max(1)) < 70
+    assert np.median(thing[expert].max(1)) < object_limit
+    assert np.median(np.abs(error[expert]), axis=(0, 1)).max() < max(first_limit, 30)
+    assert np.median(np.abs(steps.reward - reference["reward"])) < 0.01
+    assert (steps.info["is_success"] == reference["success"])[aimed].mean() > 0.9
+    np.testing.assert_allclose(
+        steps.obs["agent_pos"][..., :3], steps.obs["environment_state"][..., :3] + TABLE_CENTRE, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_rules_give_the_reference_s_rewards_for_its_states(task):
+    reference, env = np.load(FIXTURES / f"{task}.npz"), jaxenvs.make(task, backend="mujoco")
+    start, model = TASKS[task][0], env.scene.model
+    sites = {"grasp": 0, "object_site": start, "box_site": 6}
+
+    def score(spawn, state, action):
+        world = env.draw_world(jax.random.key(0))
+        sensors = world.physics.sensordata
+        for site, index in sites.items():
+            if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_SITE, site) >= 0:
+                address = model.sensor(f"{site}/position").adr + np.arange(3)
+                sensors = sensors.at[address].set(state[index : index + 3] + TABLE_CENTRE)
+        return env.score(
+            dataclasses.replace(world, physics=world.physics.replace(sensordata=sensors), spawn=spawn), action
+        )
+
+    episodes = reference["spawn"], reference["state"][:, 1:], np.float32(reference["action"])
+    reward, success = jax.jit(jax.vmap(jax.vmap(score, (None, 0, 0))))(*episodes)
+    np.testing.assert_allclose(reward, reference["reward"], atol=1e-5)
+    np.testing.assert_array_equal(success, reference["success"])
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_reference_spawns_are_the_reference_s(task):
+    reference = np.load(FIXTURES / f"{task}.npz")
+    np.testing.assert_allclose(jaxenvs.reference_spawn(task, reference["seed"]), reference["spawn"], atol=1e-6)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_drawn_starts_match_simulated_ones(task):
+    env, keys = jaxenvs.make(task, backend="mujoco"), jaxenvs.keys(range(100))
+    drawn = jax.jit(jax.vmap(env.reset))(keys)[1].obs["environment_state"]
+    simulated = jax.jit(jax.vmap(lambda key: env.reset(key, env.draw_spawn(key))))(keys)[1].obs["environment_state"]
+    error, start = 1000 * np.abs(drawn - simulated), TASKS[task][0]
+    assert error[:, :3].max() < 3 and np.median(error[:, :3].max(1)) < 0.2
+    assert error[:, start : start + 3].max() < (15 if task == "xarm_peg_in_box" else 1)
+
+
+def test_the_velocity_product_is_mujoco_s():
+    model, generator = scene.tuned("reach").model, np.random.default_rng(0)
+    data, wrist = mujoco.MjData(model), model.body("link7").id
+    for _ in range(10):
+        data.qpos[:7], move = (
+            np.array([0, 0.2, 0, 1.1, 0, 0.9, 0]) + generator.uniform(-0.3, 0.3, 7),
+            generator.normal(size=3),
+        )
+        mujoco.mj_forward(model, data)
+        jacobian, rate = np.zeros((6, model.nv)), np.zeros((3, model.nv))
+        mujoco.mj_jac(model, data, jacobian[:3], jacobian[3:], data.xpos[wrist], wrist)
+        data.qvel = np.linalg.pinv(jacobian) @ np.r_[move, 0, 0, 0]
+        mujoco.mj_forward(model, data)
+        mujoco.mj_jacDot(model, data, rate, None, data.xpos[wrist], wrist)
+        ours = drift.velocity_product(data.xaxis[:7], data.xpos[wrist] - data.xanchor[:7], move)
+        assert np.linalg.norm(ours - rate @ data.qvel) < 0.1 * np.linalg.norm(ours)

@@ -1,0 +1,87 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import jaxenvs
+from tests.helpers import assert_same_bits, run_python
+
+
+def test_the_tasks():
+    lengths = {task: jaxenvs.make(task).episode_length for task in jaxenvs.list_tasks()}
+    xarm = dict.fromkeys(["xarm_lift", "xarm_reach", "xarm_push", "xarm_peg_in_box"], 50)
+    assert lengths == {"aloha_transfer_cube": 400, "aloha_insertion": 400, "pusht": 300} | xarm
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "message"),
+    [
+        ("aloha", {}, "Unknown task 'aloha'. Choose from: aloha_transfer_cube, aloha_insertion, xarm_lift"),
+        ("xarm_lift", {"backend": "warp"}, "Unknown backend 'warp'. Choose from: auto, mjx, mujoco"),
+        ("xarm_lift", {"obs_type": "keypoints"}, "Unknown obs_type 'keypoints'. Choose from: state"),
+        ("pusht", {"length": 3}, "Unknown option 'length'. Choose from: obs_type, backend, episode_length"),
+        ("pusht", {"episode_length": 0}, "episode_length must be an integer from 1"),
+        ("pusht", {"episode_length": 2.5}, "episode_length must be an integer from 1"),
+        ("pusht", {"deterministic": "false"}, "deterministic must be True or False"),
+    ],
+)
+def test_make_says_what_is_valid(task, options, message):
+    with pytest.raises(ValueError, match=message):
+        jaxenvs.make(task, **options)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(0, 2**32 - 1), st.integers(1, 2**32 - 1))
+def test_keys_are_jax_s_and_keep_the_high_bits(low, high):
+    small, large = jax.random.key_data(jaxenvs.keys([low, low + (high << 32)]))
+    np.testing.assert_array_equal(small, jax.random.key_data(jax.random.key(low)))
+    assert large.tolist() == [high, low]
+
+
+def test_keys_take_any_collection_of_seeds():
+    expected = jax.random.key_data(jaxenvs.keys([0, 1, 2]))
+    for keys in (
+        *map(jaxenvs.keys, (range(3), np.arange(3), jnp.arange(3), iter([0, 1, 2]))),
+        jax.jit(jaxenvs.keys)(jnp.arange(3)),
+    ):
+        np.testing.assert_array_equal(jax.random.key_data(keys), expected)
+    assert jaxenvs.keys(5).shape == ()
+
+
+@pytest.mark.parametrize("seed", [-1, 2**64, 1.5, True, "1", None])
+def test_a_seed_that_would_be_altered_is_refused(seed):
+    with pytest.raises(ValueError, match="A seed must be an integer from 0"):
+        jaxenvs.keys([0, seed])
+
+
+def test_raw_keys_equal_typed_ones():
+    env = jaxenvs.make("aloha_insertion")
+    assert_same_bits(env.reset(jax.random.PRNGKey(3)), env.reset(jax.random.key(3)))
+
+
+def test_rollout_threads_the_carry_and_takes_a_spawn():
+    env, spawn = jaxenvs.make("pusht"), np.array([50, 60, 300, 300, 1], np.float32)
+    run = jaxenvs.rollout(env, lambda n, obs, key: (n + 1, jnp.full(2, n)), jax.random.key(0), 3, 100.0, spawn)
+    assert run.actions[:, 0].tolist() == [100, 101, 102]
+    state, first = env.reset(jax.random.key(0), spawn)
+    for action in run.actions:
+        state, step = env.step(state, action)
+    assert_same_bits((run.first, run.state, run.steps.obs["agent_pos"][-1]), (first, state, step.obs["agent_pos"]))
+
+
+def test_a_policy_gets_a_fresh_key_at_every_step():
+    env = jaxenvs.make("pusht")
+    run = jax.vmap(lambda key: jaxenvs.rollout(env, jaxenvs.random_policy(env), key, 5))(jaxenvs.keys(range(4)))
+    assert len(np.unique(run.actions)) == 40
+
+
+def test_importing_is_silent_and_touches_no_device():
+    code = """
+import sys, jaxenvs
+from jax._src import xla_bridge
+assert not xla_bridge.backends_are_initialized()
+assert not {"warp", "torch", "brax", "gymnasium"} & sys.modules.keys()
+"""
+    assert run_python("-c", code) == ""
