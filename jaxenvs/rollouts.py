@@ -8,7 +8,7 @@ from flax import struct
 from jax.typing import ArrayLike
 
 from jaxenvs.checks import check_count
-from jaxenvs.core import Env, Observation, Policy, State, TimeStep
+from jaxenvs.core import Env, Policy, State, TimeStep
 
 
 @struct.dataclass
@@ -43,7 +43,7 @@ def rollout(
     """
     check_count("length", length)
 
-    def advance(loop: tuple[State, Observation, Any], index: jax.Array) -> tuple[Any, Any]:
+    def advance(loop: Any, index: jax.Array) -> tuple[Any, Any]:
         state, obs, carry = loop
         carry, action = policy(carry, obs, policy_key(key, index))
         state, step = env.step(state, action)
@@ -51,7 +51,7 @@ def rollout(
 
     state, first = env.reset(key, spawn)
     indices = jnp.arange(length, dtype=jnp.int32)
-    (state, *_), (actions, steps) = jax.lax.scan(advance, (state, first.obs, carry), indices)
+    (state, _, _), (actions, steps) = jax.lax.scan(advance, (state, first.obs, carry), indices)
     return Rollout(first, actions, steps, state)
 
 

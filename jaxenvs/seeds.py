@@ -29,4 +29,4 @@ def keys(seeds: Seeds) -> jax.Array:
     if isinstance(seeds, jax.core.Tracer):
         return jax.vmap(lambda seed: jax.random.key(seed, impl="threefry2x32"))(seeds.ravel()).reshape(seeds.shape)
     words = np.stack(np.divmod(as_seeds(seeds), np.uint64(2**32)), axis=-1).astype(np.uint32)
-    return jax.random.wrap_key_data(words, impl="threefry2x32")
+    return jax.random.wrap_key_data(jax.numpy.asarray(words), impl="threefry2x32")

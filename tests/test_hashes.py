@@ -13,8 +13,8 @@ from tests.helpers import BACKENDS, run_python
 PRINT_HASHES = """
 import json, jaxenvs
 from jaxenvs import hashes
-envs = {f"{task} {backend}": hashes.hashed_env(task, backend) for task in jaxenvs.list_tasks() for backend in ("mujoco", "mjx")}
-print(json.dumps({name: hashes.fingerprint(env) for name, env in envs.items()}))
+cases = [(task, backend) for task in jaxenvs.list_tasks() for backend in ("mujoco", "mjx")]
+print(json.dumps({" ".join(case): hashes.fingerprint(hashes.hashed_env(*case)) for case in cases}))
 """
 
 

@@ -13,11 +13,13 @@ from jaxenvs import transforms
 
 backend, *cluster = sys.argv[1:]
 if cluster:
-    jax.distributed.initialize(cluster[0], num_processes=2, process_id=int(cluster[1]), coordinator_bind_address=cluster[0])
+    address, rank = cluster
+    jax.distributed.initialize(address, num_processes=2, process_id=int(rank), coordinator_bind_address=address)
 assert jax.device_count() == 4
 
 for task in ("xarm_lift", "pusht"):
-    env = transforms.Compose(transforms.ActionRepeat(2), transforms.AutoReset())(jaxenvs.make(task, backend=backend, episode_length=4))
+    env = jaxenvs.make(task, backend=backend, episode_length=4)
+    env = transforms.Compose(transforms.ActionRepeat(2), transforms.AutoReset())(env)
     keys = jaxenvs.keys(range(8))
     act = lambda state, key: env.step(state, env.action_space.sample(key))
 

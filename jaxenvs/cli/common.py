@@ -34,7 +34,7 @@ def say(message: str) -> None:
 
 def start() -> None:
     """Keep compiled code between runs, and point out a GPU that is going unused. Warp keeps its own kernels."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxenvs"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if not machine.on_nvidia_gpu() and _has_nvidia_gpu():

@@ -28,13 +28,13 @@ _FAULTS = int(mjw.OverflowType.ALL & ~(mjw.OverflowType.ITERATIONS | mjw.Overflo
 _REPEATABLE = mjw.DeterminismType.CONTACTS | mjw.DeterminismType.CONSTRAINT
 
 
-def build(scene: Scene, deterministic: bool) -> Callable[[jax.Array], Any]:
-    """Return the engine of a scene."""
+def build(scene: Scene, fields: tuple[str, ...], deterministic: bool) -> Callable[[jax.Array], Any]:
+    """Return the engine of a scene, in which each world has its own values of these model fields."""
 
     def in_warp(
         rows: wp.array2d[float], state: wp.array2d[float], sensordata: wp.array2d[float], overflow: wp.array[int]
     ) -> None:
-        _worlds(scene, deterministic, len(rows)).step(rows, state, sensordata, overflow)
+        _worlds(scene, fields, deterministic, len(rows)).step(rows, state, sensordata, overflow)
 
     call = jax_function(in_warp, num_outputs=3)
 
@@ -50,10 +50,15 @@ def build(scene: Scene, deterministic: bool) -> Callable[[jax.Array], Any]:
 class _Worlds:
     """Scratch space for stepping a fixed number of worlds. Nothing in it carries over between calls."""
 
-    def __init__(self, scene: Scene, deterministic: bool, count: int) -> None:
+    def __init__(self, scene: Scene, fields: tuple[str, ...], deterministic: bool, count: int) -> None:
         moving = copy.copy(scene.model)
         moving.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
-        self.scene, self.model = scene, mjw.put_model(moving)
+        self.scene, self.model = scene, mjw.put_model(moving, batch_sizes=dict.fromkeys(fields, count))
+        # Each per-world field as plain rows of floats, with the columns of the input that fill it.
+        self.fields = [
+            (wp.array(ptr=getattr(self.model, name).ptr, dtype=float, shape=(count, part.stop - part.start)), part)
+            for name, part in zip(fields, scene.columns(fields)[1:], strict=True)
+        ]
         self.model.opt.warn_overflow = 0
         self.model.opt.run_qacc_smooth = False  # the solver starts from the warm start and never reads it
         self.model.opt.deterministic = _REPEATABLE if deterministic else mjw.DeterminismType.NONE
@@ -75,6 +80,8 @@ class _Worlds:
 
     def step(self, rows: wp.array, state: wp.array, sensordata: wp.array, overflow: wp.array) -> None:
         mjw.set_state(self.model, self.data, rows, int(STATE_AND_CONTROLS))
+        for values, columns in self.fields:
+            wp.copy(values, rows[:, columns])
         self.data.overflow.zero_()
         for _ in range(self.scene.substeps):
             wp.capture_launch(self.substep)

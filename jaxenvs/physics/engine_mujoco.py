@@ -17,20 +17,20 @@ from jaxenvs.machine import usable_cores
 from jaxenvs.physics.scene import Scene
 
 _DISABLE = mujoco.mjtDisableBit
-_FIELDS = ("qpos", "qvel", "qacc_warmstart", "ctrl", "mocap_pos", "mocap_quat")
+_INPUTS = ("qpos", "qvel", "qacc_warmstart", "ctrl", "mocap_pos", "mocap_quat")
 _CACHED_BATCHES = 16
 
 # One call at a time: a batch is scratch space, and each call fills every core by itself.
 _LOCK = threading.Lock()
 
 
-def build(scene: Scene) -> Callable[[jax.Array], Any]:
-    """Return the engine of a scene."""
+def build(scene: Scene, fields: tuple[str, ...]) -> Callable[[jax.Array], Any]:
+    """Return the engine of a scene, in which each world has its own values of these model fields."""
 
     def on_host(rows: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rows = np.asarray(rows)
         with _LOCK, _silence():
-            return _worlds(scene, len(rows)).step(rows)
+            return _worlds(scene, fields, len(rows)).step(rows)
 
     def in_place(context: Any, outputs: Any, rows: Any) -> None:
         for output, result in zip(outputs, on_host(rows), strict=True):
@@ -65,7 +65,7 @@ def _silence() -> Iterator[None]:
 class _Worlds:
     """Scratch space for stepping a fixed number of worlds. Nothing in it carries over between calls."""
 
-    def __init__(self, scene: Scene, count: int) -> None:
+    def __init__(self, scene: Scene, fields: tuple[str, ...], count: int) -> None:
         moving = copy.copy(scene.model)
         moving.opt.disableflags |= _DISABLE.mjDSBL_SENSOR
         # After `mj_step` the sensors lag by a substep. They are read afresh on a model with few constraints to set up.
@@ -77,14 +77,18 @@ class _Worlds:
         threads = min(count, usable_cores())
         self.moving, self.sensing = batch.Batch(moving, count, threads), batch.Batch(sensing, count, threads)
         self.sensordata = self.sensing.bind("sensordata")
-        # The columns of a batch's state that the fields of a row go to.
+        # The columns of a batch's state that the start of a row goes to.
         self.moving.state[0] = np.arange(self.moving.nstate)
-        self.columns = np.concatenate([self.moving.bind(field)[0] for field in _FIELDS], axis=None).astype(int)
+        self.columns = np.concatenate([self.moving.bind(name)[0] for name in _INPUTS], axis=None).astype(int)
         self.moving.reset(stage=mujoco.mjtStage.mjSTAGE_NONE)
+        self.inputs, *columns = scene.columns(fields)
+        self.fields = list(zip(map(self.moving.expand, fields), columns, strict=True))
         self.scene, self.state_columns = scene, self.columns[: scene.state_size]
 
     def step(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        self.moving.state[:, self.columns] = rows
+        self.moving.state[:, self.columns] = rows[:, self.inputs]
+        for values, columns in self.fields:
+            values[:] = rows[:, columns].reshape(values.shape)
         self.moving.warning[:] = 0
         self.moving.step(nstep=self.scene.substeps)
         self.sensing.state[:] = self.moving.state

@@ -1,6 +1,7 @@
 """A compiled model, with what the engines need to know to step it."""
 
 import dataclasses
+import itertools
 
 import jax
 import mujoco
@@ -42,6 +43,11 @@ class Scene:
     def state_size(self) -> int:
         """The length of a row of `STATE`."""
         return int(mujoco.mj_stateSize(self.model, STATE))
+
+    def columns(self, fields: tuple[str, ...]) -> list[slice]:
+        """Return where an engine's input row has `STATE_AND_CONTROLS`, and then each of these model fields."""
+        sizes = [mujoco.mj_stateSize(self.model, STATE_AND_CONTROLS), *(getattr(self.model, f).size for f in fields)]
+        return [slice(*ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
 
     def sensor(self, sensordata: jax.Array, name: str) -> jax.Array:
         """Return one sensor's part of `sensordata`."""

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from jaxenvs.machine import on_nvidia_gpu
 from jaxenvs.physics import engine_mujoco
+from jaxenvs.physics.scaling import scaled_fields
 from jaxenvs.physics.scene import Scene
 
 BACKENDS = ("auto", "mjx", "mujoco")
@@ -21,17 +22,21 @@ BACKENDS = ("auto", "mjx", "mujoco")
 _LARGEST, _FASTEST = 1e10, 1e6
 
 Engine = Callable[[jax.Array], tuple[jax.Array, jax.Array, jax.Array]]
-"""Rows of `STATE_AND_CONTROLS` -> (rows of `STATE`, rows of sensor data, a fault flag per row)."""
+"""Rows of `STATE_AND_CONTROLS` and per-world model fields -> (rows of `STATE`, sensor data, fault flags)."""
 
 
 @struct.dataclass
 class PhysicsState:
-    """All that one world carries between steps. `sensordata` describes this very `qpos` and `qvel`."""
+    """All that one world carries between steps. `sensordata` describes this very `qpos` and `qvel`.
+
+    `scales` has this world's factors on the model's constants, if any: see `scaling.scaled_fields`.
+    """
 
     qpos: jax.Array
     qvel: jax.Array
     warm_start: jax.Array
     sensordata: jax.Array
+    scales: dict[str, jax.Array] = struct.field(default_factory=dict)
 
     @classmethod
     def at_rest(cls, scene: Scene, qpos: ArrayLike) -> "PhysicsState":
@@ -71,10 +76,12 @@ def step(
     # A wild world is stepped as an idle one, so that it cannot flood the contact buffer that all worlds share.
     wild = _blown_up(row, state.qvel)
     row = jnp.where(wild, _idle_row(scene), row)
-    engine = _engine(scene, resolve_backend(backend), deterministic)
+    fields = scaled_fields(scene.model, state.scales)
+    row = jnp.concatenate([row, *map(jnp.ravel, fields.values())])
+    engine = _engine(scene, tuple(fields), resolve_backend(backend), deterministic)
     result, sensordata, fault = (rows[0] for rows in engine(row[None]))
     qpos, qvel, warm_start = jnp.split(result, np.cumsum([scene.model.nq, scene.model.nv]))
-    return PhysicsState(qpos, qvel, warm_start, sensordata), wild | fault | _blown_up(result, qvel)
+    return PhysicsState(qpos, qvel, warm_start, sensordata, state.scales), wild | fault | _blown_up(result, qvel)
 
 
 def _blown_up(row: jax.Array, qvel: jax.Array) -> jax.Array:
@@ -89,13 +96,13 @@ def _idle_row(scene: Scene) -> np.ndarray:
 
 
 @functools.cache
-def _engine(scene: Scene, backend: str, deterministic: bool) -> Engine:
+def _engine(scene: Scene, fields: tuple[str, ...], backend: str, deterministic: bool) -> Engine:
     if backend == "mjx":
         from jaxenvs.physics import engine_mjx  # importing Warp takes a second
 
-        engine = engine_mjx.build(scene, deterministic)
+        engine = engine_mjx.build(scene, fields, deterministic)
     else:
-        engine = engine_mujoco.build(scene)
+        engine = engine_mujoco.build(scene, fields)
     guarded = jax.custom_jvp(merge_vmaps(jax.jit(engine)))
     guarded.defjvp(_refuse_gradients)
     return guarded

@@ -113,6 +113,10 @@ class Task(Env):
         """Build the world of a drawn start. It must be cheap: under `AutoReset` it runs on every step."""
         return self.begin(self.draw_spawn(key))
 
+    def vary(self, world: World, key: jax.Array) -> World:
+        """Return a new episode's world with whatever is drawn besides its start."""
+        return world
+
     @abc.abstractmethod
     def simulate(self, world: World, action: jax.Array) -> Transition:
         """Apply an action that is finite and within bounds."""
@@ -177,7 +181,7 @@ class Task(Env):
             asked = self.begin(spawn)
             fault = ~_finite((spawn, asked))
             world = select(fault, world, asked)
-        state = TaskState(world, jnp.int32(0))
+        state = TaskState(self.vary(world, key), jnp.int32(0))
         return state, self._outcome(state, jnp.float32(0), jnp.bool(False), fault)
 
     @functools.partial(jax.jit, static_argnums=0)

@@ -20,7 +20,10 @@ XML = """
     <body name="ball"><freejoint/><geom name="ball" size="0.1"/></body>
     <body name="brick"><freejoint/><geom type="box" size="0.1 0.1 0.1"/></body>
   </worldbody>
-  <sensor><framepos name="ball" objtype="xbody" objname="ball"/><contact name="touch" geom1="ball" geom2="floor"/></sensor>
+  <sensor>
+    <framepos name="ball" objtype="xbody" objname="ball"/>
+    <contact name="touch" geom1="ball" geom2="floor"/>
+  </sensor>
 </mujoco>
 """
 

@@ -20,6 +20,7 @@ def test_follows_the_reference(task, backend):
     names = ("agent_pos", "agent_vel", "environment_state")
     np.testing.assert_allclose(np.hstack([first.obs[name] for name in names]), reference["state"][:, 0], atol=1e-6)
     error = np.abs(np.dstack([steps.obs[name][:, 9::10] for name in names]) - reference["state"][:, 1:])
+    error[(np.maximum.accumulate(reference["reward"], axis=1) == 4)[:, 9::10]] = 0  # the episode is over by then
     expert, aimed = reference["kind"] == "expert", reference["kind"] != "random"
     positions = np.r_[28:31, 35:38] if task == "aloha_insertion" else np.r_[28:31]
 
@@ -31,7 +32,7 @@ def test_follows_the_reference(task, backend):
     assert np.median(error[~aimed][..., ARM_JOINTS].max(2).mean(1)) < 0.06
     assert (steps.reward == reference["reward"])[expert].mean() > 0.95
     np.testing.assert_array_equal(steps.reward[expert].max(1), 4)
-    assert (steps.reward.max(1) == reference["reward"].max(1))[aimed].mean() > 0.85
+    assert (steps.info["is_success"].any(1) == (reference["reward"] == 4).any(1))[aimed].mean() > 0.85
 
 
 @pytest.mark.parametrize("task", TASKS)

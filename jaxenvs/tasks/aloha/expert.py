@@ -38,7 +38,7 @@ class _Arm:
         share = _LEAD / jnp.maximum(self.distance(goal.position), _LEAD)
         position = self.pose.position + share * (goal.position - self.pose.position)
         pitch, roll = (
-            now + jnp.clip(wanted - now, -_TURN_LEAD, _TURN_LEAD)
+            now + jnp.clip(jnp.subtract(wanted, now), -_TURN_LEAD, _TURN_LEAD)
             for now, wanted in zip(self.pose[1:], goal[1:], strict=True)
         )
         joints = kinematics.inverse(self.side, Pose(position, pitch, roll))

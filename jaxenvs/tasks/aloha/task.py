@@ -9,12 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenvs import physics, rendering, spaces
+from jaxenvs import rendering, spaces
 from jaxenvs.core import Observation
 from jaxenvs.physics import PhysicsState, Scene
 from jaxenvs.rendering import Picture, Size
 from jaxenvs.tasks.aloha import scene, servos, visual
-from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
+from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Transition
+from jaxenvs.tasks.mujoco_task import MujocoTask
 
 _START_POSE = np.tile(np.array([0, -0.96, 1.16, 0, -0.3, 0, 0.02239, -0.02239], np.float32), 2)
 _UPRIGHT = np.array([1, 0, 0, 0], np.float32)
@@ -22,7 +23,7 @@ _GRIPPERS = [6, 13]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Aloha(Task):
+class Aloha(MujocoTask):
     """Two six-joint arms with grippers, at 50 steps a second.
 
     Observation: `agent_pos` and `agent_vel` (14) hold the left arm's joints in radians, its gripper (0 closed, 1
@@ -49,11 +50,6 @@ class Aloha(Task):
     episode_length: int | None = 400
     image_size: Size = (480, 640)
 
-    @property
-    @abc.abstractmethod
-    def scene(self) -> Scene:
-        """The scene that is simulated."""
-
     @abc.abstractmethod
     def stages(self, world: PhysicsState) -> list[jax.Array]:
         """Return the conditions for the rewards 1 to 4. The highest that holds is paid."""
@@ -79,9 +75,7 @@ class Aloha(Task):
         return PhysicsState.at_rest(self.scene, jnp.concatenate([_START_POSE, spawn]))
 
     def simulate(self, world: PhysicsState, action: jax.Array) -> Transition:
-        world, fault = physics.step(
-            self.scene, *servos.govern(world, action), backend=self.backend, deterministic=self.deterministic
-        )
+        world, fault = self.step_physics(*servos.govern(world, action))
         reward = jnp.max(jnp.stack(self.stages(world)) * np.arange(1, 5, dtype=np.float32))
         return Transition(world, reward, reward == 4, fault)
 

@@ -10,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxenvs import physics, rendering, spaces
+from jaxenvs import rendering, spaces
 from jaxenvs.core import Observation
 from jaxenvs.physics import Controls, PhysicsState, Scene
 from jaxenvs.rendering import Picture, Size
-from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
+from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Transition
+from jaxenvs.tasks.mujoco_task import MujocoTask
 from jaxenvs.tasks.xarm import drift, scene, starts, visual
 
 TABLE_CENTRE = np.array([1.655, 0.3, 0.63625], np.float32)
@@ -41,7 +42,7 @@ class World:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Xarm(Task):
+class Xarm(MujocoTask):
     """A seven-joint arm whose hand points down and is moved in straight lines.
 
     Observation: `agent_pos` is the grasp point in the world frame and then the knuckle's angle (0 open, 0.85 closed),
@@ -95,7 +96,6 @@ class Xarm(Task):
 
     @property
     def scene(self) -> Scene:
-        """The scene that is simulated."""
         return scene.tuned(self.scene_name)
 
     @functools.cached_property
@@ -122,9 +122,9 @@ class Xarm(Task):
 
         def settle(state: PhysicsState, closing: jax.Array) -> tuple[PhysicsState, jax.Array]:
             close = self.controls(state, jnp.zeros(3, jnp.float32))
-            return self._step(state, jax.tree.map(functools.partial(jnp.where, closing), close, hold))
+            return self.step_physics(state, jax.tree.map(functools.partial(jnp.where, closing), close, hold))
 
-        closing = np.arange(_SETTLING_STEPS + self.closing_steps) >= _SETTLING_STEPS
+        closing = jnp.arange(_SETTLING_STEPS + self.closing_steps) >= _SETTLING_STEPS
         state, faults = jax.lax.scan(settle, PhysicsState.at_rest(self.scene, qpos), closing)
         return World(dataclasses.replace(state, qvel=jnp.where(faults.any(), jnp.nan, state.qvel)), spawn)
 
@@ -152,7 +152,7 @@ class Xarm(Task):
         )
 
     def simulate(self, world: World, action: jax.Array) -> Transition:
-        state, fault = self._step(world.physics, self.controls(world.physics, action))
+        state, fault = self.step_physics(world.physics, self.controls(world.physics, action))
         world = World(state, world.spawn)
         return Transition(world, *self.score(world, action), fault)
 
@@ -191,9 +191,6 @@ class Xarm(Task):
 
     def _address(self, thing: str) -> int:
         return int(self.scene.model.joint(f"{thing}_joint0").qposadr[0])
-
-    def _step(self, state: PhysicsState, controls: Controls) -> tuple[PhysicsState, jax.Array]:
-        return physics.step(self.scene, state, controls, backend=self.backend, deterministic=self.deterministic)
 
 
 @functools.cache

@@ -56,20 +56,8 @@ _ARM = (
 
 
 def stock(task: str) -> mujoco.MjSpec:
-    """Return the untouched scene of "lift", "reach", "push" or "peg_in_box", with the sensors that the tasks read."""
-    spec = editing.load("xarm", f"{task}.xml")
-    for link in LINKS:
-        _add_sensors(spec, mujoco.mjtObj.mjOBJ_XBODY, link, "position", "axis")
-    _add_sensors(spec, mujoco.mjtObj.mjOBJ_XBODY, "link7", "quaternion")
-    for site in ("grasp", "object_site", "box_site"):
-        if spec.site(site):
-            _add_sensors(spec, mujoco.mjtObj.mjOBJ_SITE, site, "position", "velocity", "spin")
-    return spec
-
-
-def _add_sensors(spec: mujoco.MjSpec, kind: mujoco.mjtObj, frame: str, *quantities: str) -> None:
-    for quantity in quantities:
-        spec.add_sensor(name=f"{frame}/{quantity}", type=_SENSORS[quantity], objtype=kind, objname=frame)
+    """Return the untouched scene of "lift", "reach", "push" or "peg_in_box"."""
+    return editing.load("xarm", f"{task}.xml")
 
 
 def compile_welded(spec: mujoco.MjSpec) -> mujoco.MjModel:
@@ -92,6 +80,7 @@ def compile_welded(spec: mujoco.MjSpec) -> mujoco.MjModel:
 def tuned(task: str) -> Scene:
     """Return the scene that a task runs on."""
     spec = stock(task)
+    _add_sensors(spec)
     _replace_meshes(spec)
     if task == "peg_in_box":
         _tune_peg_in_box(spec)
@@ -103,6 +92,19 @@ def tuned(task: str) -> Scene:
     welded = np.concatenate([model.eq_obj1id[welds], model.eq_obj2id[welds]])
     model.body_invweight0[welded, 1] = model.body_invweight0[welded, 0]
     return Scene(model, _SUBSTEPS, *_ROOM[task])
+
+
+def _add_sensors(spec: mujoco.MjSpec) -> None:
+    def add(kind: mujoco.mjtObj, frame: str, *quantities: str) -> None:
+        for quantity in quantities:
+            spec.add_sensor(name=f"{frame}/{quantity}", type=_SENSORS[quantity], objtype=kind, objname=frame)
+
+    for link in LINKS:
+        add(mujoco.mjtObj.mjOBJ_XBODY, link, "position", "axis")
+    add(mujoco.mjtObj.mjOBJ_XBODY, "link7", "quaternion")
+    for site in ("grasp", "object_site", "box_site"):
+        if spec.site(site):
+            add(mujoco.mjtObj.mjOBJ_SITE, site, "position", "velocity", "spin")
 
 
 def _replace_meshes(spec: mujoco.MjSpec) -> None:

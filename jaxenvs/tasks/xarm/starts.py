@@ -11,8 +11,8 @@ from jaxenvs.physics import PhysicsState
 SPREAD = 0.05
 """A start's mocap position lies within this many metres of its centre, along each axis."""
 
-# Finer in height, along which the fingers come to rest on the table.
-_NODES = np.array([5, 5, 11], np.int32)
+# Finer in x, along which the wrist comes to rest on link 1, and in z, along which the fingers do on the table.
+_NODES = np.array([11, 5, 11], np.int32)
 
 
 def tabulate(settle: Callable[[jax.Array], PhysicsState]) -> PhysicsState:
