@@ -11,7 +11,7 @@ import numpy as np
 import warp as wp
 from mujoco.mjx.third_party.mujoco_warp._src import math, ray, render
 
-_DIRECTIONAL = int(mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
+from jaxenvs.rendering.visual import DIRECTIONAL
 
 _FAINTEST = 7.0  # a highlight below exp(-7) changes no pixel
 
@@ -206,7 +206,7 @@ def tracer(geom_types: tuple[int, ...], shadows: bool) -> wp.Function:
                 shading.bvh_id, shading.group_root[world], shading.bvh_ngeom, 0, shading.enabled_geom_ids, world,
                 g.mesh_bvh_id, g.mesh_bvh_rot, g.hfield_bvh_id, g.flex_rgba, g.flex_geom_flexid, g.flex_geom_edgeid,
                 g.flex_bvh_id, g.flex_group_root,
-                lightactive=True, lighttype=_DIRECTIONAL, lightcastshadow=lamp == lamps.sun, lightpos=origin,
+                lightactive=True, lighttype=DIRECTIONAL, lightcastshadow=lamp == lamps.sun, lightpos=origin,
                 lightdir=beam, lightattenuation=wp.vec3(), lightcutoff_rad=0.0, lightexp=0.0,
                 lightdiff=lamps.diffuse[lamp], lightspec=lamps.specular[lamp], normal=normal,
                 hitpoint=origin + hit.distance * direction, view_dir=-direction, mat_spec=gloss, mat_shin_exp=shininess,

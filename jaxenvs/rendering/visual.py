@@ -8,6 +8,7 @@ import numpy as np
 STILL, MOVING, _HIDDEN = range(3)
 """The geom groups of a visual."""
 
+DIRECTIONAL = int(mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
 _FIXED, _AIMED = int(mujoco.mjtCamLight.mjCAMLIGHT_FIXED), int(mujoco.mjtCamLight.mjCAMLIGHT_TARGETBODY)
 
 
@@ -22,6 +23,15 @@ class Visual:
 
     model: mujoco.MjModel
 
+    def __post_init__(self) -> None:
+        model = self.model
+        if (model.light_type != DIRECTIONAL).any() or model.body_weldid[model.light_bodyid].any():
+            raise ValueError("A visual's lights must be directional and must not move.")
+        if model.light_castshadow.sum() > 1:
+            raise ValueError("At most one light of a visual may cast shadows. Turn `castshadow` off on the others.")
+        if (model.mat_texid >= 0).any():
+            raise ValueError("A visual's materials must have plain colours, not textures.")
+
     @classmethod
     def of(cls, spec: mujoco.MjSpec) -> "Visual":
         """Return what OpenGL would show of a scene, and nothing else. This changes `spec`."""
@@ -30,7 +40,7 @@ class Visual:
                 site.parent.add_geom(**{name: getattr(site, name) for name in ("type", "pos", "quat", "size", "rgba")})
         for geom in spec.geoms:
             geom.contype = geom.conaffinity = 0
-        for element in (*spec.sensors, *spec.equalities, *spec.actuators, *spec.keys, *spec.textures):
+        for element in (*spec.sensors, *spec.equalities, *spec.actuators, *spec.keys):
             spec.delete(element)
         model = spec.compile()
         model.geom_group[:] = np.where(model.body_weldid[model.geom_bodyid] == 0, STILL, MOVING)

@@ -4,11 +4,12 @@ import subprocess
 import sys
 
 import jax
+import mujoco
 import numpy as np
 import pytest
 
 import jaxenvs
-from jaxenvs.rendering import sizes
+from jaxenvs.rendering import Visual, sizes
 from jaxenvs.spaces import Box, Dict
 from jaxenvs.transforms import FrameStack
 from tests.transforms.toy import KEY, Toy
@@ -107,6 +108,19 @@ def test_make_env_refuses_what_this_machine_cannot_hold_and_counts_stacked_frame
         return int(re.search(r"at most (\d+)", str(refusal.value))[1])
 
     assert most(4) == most(1) // 4 > 0
+
+
+@pytest.mark.parametrize(
+    ("xml", "message"),
+    [
+        ("<worldbody><light/></worldbody>", "must be directional"),
+        ('<worldbody><light directional="true"/><light directional="true"/></worldbody>', "At most one light"),
+        ('<asset><texture name="t" builtin="flat" width="2"/><material name="m" texture="t"/></asset>', "not textures"),
+    ],
+)
+def test_a_scene_that_would_be_drawn_wrongly_is_refused(xml, message):
+    with pytest.raises(ValueError, match=message):
+        Visual.of(mujoco.MjSpec.from_string(f"<mujoco>{xml}</mujoco>"))
 
 
 def test_pusht_draws_without_warp():

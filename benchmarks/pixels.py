@@ -1,0 +1,134 @@
+"""Time our images beside MJX's stock ray caster, and our pixel step beside the reference packages'.
+
+    python -m benchmarks.pixels
+
+Frames show states from all through the expert's episodes, at each task's own size. The stock ray caster draws the
+untouched scene with shadows: with one sample a pixel, which is its fastest, and with four, which smooths edges as the
+references and we do. The reference packages run under OSMesa, in environments that uv builds from tests/recorders/.
+"""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import warp as wp
+from mujoco.mjx.third_party import mujoco_warp as mjw
+
+import jaxenvs
+from benchmarks import harness, workloads
+from jaxenvs import machine
+from jaxenvs.physics.warp_calls import record
+from jaxenvs.tasks.aloha import scene as aloha
+from jaxenvs.tasks.xarm import scene as xarm
+
+ROOT = Path(__file__).parents[1]
+EPISODES = 8
+REFERENCE_STEPS = 40
+
+REFERENCES = {
+    "aloha_transfer_cube": "AlohaTransferCube",
+    "aloha_insertion": "AlohaInsertion",
+    "xarm_lift": "XarmLift",
+    "pusht": "PushT",
+}
+
+
+def default_worlds(task: str) -> list[int]:
+    if not machine.on_nvidia_gpu():
+        return [1, 16]
+    return [1, 64, 1024] if task.startswith("aloha") else [1, 1024, 16384]
+
+
+def moments(env: Any, episodes: workloads.Episodes) -> tuple[Any, np.ndarray]:
+    """Return every state of the episodes with the action taken there, in an order that mixes them."""
+
+    def replay(key: jax.Array, spawn: jax.Array, actions: jax.Array) -> Any:
+        return jax.lax.scan(
+            lambda state, action: (env.step(state, action)[0], state), env.reset(key, spawn)[0], actions
+        )[1]
+
+    states = jax.jit(jax.vmap(replay))(jaxenvs.keys(range(EPISODES)), *episodes)
+    order = np.random.default_rng(0).permutation(np.prod(episodes.action.shape[:2]))
+    return jax.tree.map(lambda leaf: np.concatenate(np.asarray(leaf))[order], (states, episodes.action))
+
+
+def time_stock(env: Any, task: str, states: Any, samples_per_side: int) -> float:
+    """Return the seconds that `mujoco_warp` itself takes, as one graph and without JAX, which is its best case."""
+    scene, physics = (aloha, states.world) if task.startswith("aloha") else (xarm, states.world.physics)
+    host, worlds = scene.stock(env.scene_name).compile(), len(physics.qpos)
+    model, data = mjw.put_model(host), mjw.make_data(host, nworld=worlds, naconmax=0, njmax=0)
+    data.qpos.assign(np.asarray(physics.qpos))
+    camera = {"cam_active": list(env.cameras), "cam_res": env.image_size[::-1], "render_rgb": True}
+    context = mjw.create_render_context(host, worlds, **camera, use_shadows=True, samples_per_pixel=samples_per_side)
+
+    def render() -> None:
+        mjw.kinematics(model, data)
+        mjw.camlight(model, data)
+        mjw.refit_bvh(model, data, context)
+        mjw.render(model, data, context)
+
+    graph = record(render)
+    return harness.time_call(lambda: (wp.capture_launch(graph), wp.synchronize_device())).seconds
+
+
+def time_reference(task: str, actions: np.ndarray) -> float:
+    """Return the seconds of the reference package's pixel step."""
+    package = task.split("_")[0]
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(file := Path(folder, "actions.npy"), actions)
+        uv = ["uv", "run", "--quiet", "--isolated", "--no-project", "--python", "3.11"]
+        pins = ["--with-requirements", ROOT / "tests" / "recorders" / f"pixels_{package}.py"]
+        runner = [
+            ROOT / "benchmarks" / "reference_pixels.py",
+            f"gym_{package}:gym_{package}/{REFERENCES[task]}-v0",
+            file,
+        ]
+        return float(
+            subprocess.check_output([*uv, *pins, *runner], env=os.environ | {"MUJOCO_GL": "osmesa"}).split()[-1]
+        )
+
+
+def measure(report: harness.Report, task: str, batches: list[int], reference: bool) -> None:
+    env = jaxenvs.make(task, obs_type="pixels_agent_pos")
+    episodes = workloads.record(task, "expert", range(EPISODES))
+    everything, baseline = moments(env, episodes), None
+    render, step = jax.jit(jax.vmap(env.render)), jax.jit(jax.vmap(env.step))
+
+    def rate(worlds: int, call: Callable[..., Any], *inputs: Any) -> float:
+        return worlds / harness.time_call(lambda: call(*inputs)).seconds
+
+    if reference:
+        baseline = 1 / time_reference(task, episodes.action[0, :REFERENCE_STEPS])
+        report.add(task=task, worlds=1, what="reference step", per_second=baseline)
+    for worlds in batches:
+        chosen = np.arange(worlds) % len(everything[1])
+        states, actions = jax.device_put(jax.tree.map(lambda leaf, chosen=chosen: leaf[chosen], everything))
+        case = {"task": task, "worlds": worlds}
+        steps, frames = rate(worlds, step, states, actions), rate(worlds, render, states)
+        report.add(
+            **case, what="our step", per_second=steps, **({"over_reference": steps / baseline} if baseline else {})
+        )
+        report.add(**case, what="our frame", per_second=frames)
+        for side in () if task == "pusht" else (1, 2):
+            stock = worlds / time_stock(env, task, states, side)
+            report.add(**case, what="stock frame", samples=side**2, per_second=stock, ours_over_it=frames / stock)
+
+
+def main() -> None:
+    parser = harness.argument_parser(__doc__, "pixels")
+    parser.add_argument("--tasks", nargs="+", choices=list(REFERENCES), default=list(REFERENCES))
+    parser.add_argument("--worlds", nargs="+", type=int, help="default: sizes that suit the device and the task")
+    parser.add_argument("--no-reference", action="store_true", help="leave out the reference packages")
+    args = parser.parse_args()
+    report = harness.Report(args.out)
+    for task in args.tasks:
+        measure(report, task, args.worlds or default_worlds(task), reference=not args.no_reference)
+
+
+if __name__ == "__main__":
+    main()

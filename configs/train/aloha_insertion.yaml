@@ -1,0 +1,27 @@
+cpu:
+  steps: 2_048_000
+  checkpoint_every: 204_800
+  num_envs: 128
+  unroll_length: 25
+  minibatches: 8
+  epochs: 5
+  policy_layers: [128, 128]
+  value_layers: [128, 128]
+  learning_rate: 0.0007
+  discount: 0.98
+  curve_episodes: 8
+  test_episodes: 64
+
+gpu:
+  steps: 81_920_000
+  checkpoint_every: 4_096_000
+  num_envs: 4096
+  unroll_length: 25
+  minibatches: 32
+  epochs: 4
+  policy_layers: [256, 256, 256]
+  value_layers: [256, 256, 256]
+  learning_rate: 0.0003
+  discount: 0.98
+  curve_episodes: 256
+  test_episodes: 1024
