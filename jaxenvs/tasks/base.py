@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -17,6 +17,7 @@ from jaxenvs.checks import check_choice, check_count, check_flag
 from jaxenvs.core import Env, Observation, Outcome, select, shaped
 from jaxenvs.physics import BACKENDS
 from jaxenvs.rendering import Picture, Size, as_size, check_batch_fits
+from jaxenvs.tasks.shaping import dense_reward
 
 PIXEL_OBS_TYPES = ("pixels", "pixels_agent_pos")
 
@@ -49,6 +50,8 @@ class Task(Env):
         obs_type: One of the task's `obs_types`.
         backend: The physics engine: "mjx", "mujoco", or "auto" for MJX on an NVIDIA GPU and C MuJoCo elsewhere.
         episode_length: The step on which an episode is truncated, or None for never.
+        reward: "reference" for the task's own, or "dense" for one that is easier to learn from: 0 on success, and
+            otherwise -1 to -0.2 as `progress` grows. Success means the same under both.
         terminate_on_success: Whether success ends an episode.
         deterministic: Whether results repeat bit for bit on a GPU. On a CPU they always do.
         image_size: An integer or (height, width).
@@ -67,9 +70,13 @@ class Task(Env):
     camera_names: ClassVar[tuple[str, ...]] = ()
     """The cameras that `draw` takes. With more than one, "pixels" and "depth" are dicts by camera."""
 
+    progress: ClassVar[Callable[[Observation], jax.Array] | None] = None
+    """How near to success a "state" observation is, from 0 to 1. A task that has it offers the dense reward."""
+
     obs_type: str = "state"
     backend: str = "auto"
     episode_length: int | None = None
+    reward: str = "reference"
     terminate_on_success: bool = True
     deterministic: bool = True
     image_size: Size = (96, 96)
@@ -81,6 +88,7 @@ class Task(Env):
         check_choice("backend", self.backend, BACKENDS)
         if self.episode_length is not None:
             check_count("episode_length", self.episode_length)
+        check_choice("reward", self.reward, ("reference", "dense") if type(self).progress else ("reference",))
         check_flag("terminate_on_success", self.terminate_on_success)
         check_flag("deterministic", self.deterministic)
         object.__setattr__(self, "image_size", as_size("image_size", self.image_size))
@@ -190,6 +198,8 @@ class Task(Env):
         sound = _finite(action)
         action = jnp.clip(jnp.where(sound, action, 0), self.action_space.low, self.action_space.high)
         world, reward, success, fault = self.simulate(state.world, action)
+        if self.reward == "dense" and (progress := type(self).progress):
+            reward = dense_reward(progress(self.measure(world)), success)
         fault = ~(sound & _finite((world, reward))) | fault
         state = TaskState(select(fault, state.world, world), state.steps + 1)
         return state, self._outcome(state, jnp.where(fault, 0, reward).astype(jnp.float32), success & ~fault, fault)

@@ -13,7 +13,7 @@ from jaxenvs import rendering, spaces
 from jaxenvs.core import Observation
 from jaxenvs.physics import PhysicsState, Scene
 from jaxenvs.rendering import Picture, Size
-from jaxenvs.tasks.aloha import scene, servos, visual
+from jaxenvs.tasks.aloha import scene, servos, shaping, visual
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Transition
 from jaxenvs.tasks.mujoco_task import MujocoTask
 
@@ -101,6 +101,7 @@ class TransferCube(Aloha):
     """
 
     scene_name = "transfer_cube"
+    progress = shaping.transfer_cube
     spawn_size = 7
     spawn_box = np.array([[[0, 0.4, 0.05]], [[0.2, 0.6, 0.05]]])
 
@@ -121,6 +122,7 @@ class Insertion(Aloha):
     """
 
     scene_name = "insertion"
+    progress = shaping.insertion
     spawn_size = 14
     spawn_box = np.array([[[0.1, 0.4, 0.05], [-0.2, 0.4, 0.05]], [[0.2, 0.6, 0.05], [-0.1, 0.6, 0.05]]])
 

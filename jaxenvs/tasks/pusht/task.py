@@ -13,7 +13,7 @@ from jaxenvs import spaces
 from jaxenvs.core import Observation
 from jaxenvs.rendering import Picture, Size
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
-from jaxenvs.tasks.pusht import drawing, physics, scene
+from jaxenvs.tasks.pusht import drawing, physics, scene, shaping
 from jaxenvs.tasks.pusht.coverage import coverage
 
 SUCCESS_COVERAGE = 0.95
@@ -53,6 +53,7 @@ class PushT(Task):
     spawn_size: ClassVar[int] = 5
     step_seconds: ClassVar[float] = 0.1
     absolute_actions: ClassVar[bool] = True
+    progress = shaping.progress
 
     episode_length: int | None = 300
 

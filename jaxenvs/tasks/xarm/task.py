@@ -5,8 +5,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.numpy.linalg import norm
 
+from jaxenvs.arithmetic import norm
+from jaxenvs.tasks.xarm import shaping
 from jaxenvs.tasks.xarm.base import TABLE_CENTRE, World, Xarm
 from jaxenvs.tasks.xarm.starts import SPREAD
 
@@ -31,6 +32,7 @@ class Lift(Xarm):
     """
 
     scene_name = "lift"
+    progress = shaping.lift
     standing = "object"
     action_size = 4
     spawn_size = 6
@@ -70,6 +72,7 @@ class Reach(Xarm):
     """
 
     scene_name = "reach"
+    progress = shaping.reach
     goal_disc = True
     spawn_size = 6
     spawn_centre = np.array([*_MOCAP, 1.55, 0.287, 0.58])
@@ -96,6 +99,7 @@ class Push(Xarm):
     """
 
     scene_name = "push"
+    progress = shaping.push
     goal_disc = True
     standing = "object"
     spawn_size = 9
@@ -129,6 +133,7 @@ class PegInBox(Xarm):
     """
 
     scene_name = "peg_in_box"
+    progress = shaping.peg_in_box
     standing = "box"
     step_seconds = 0.04
     closing_steps = 5

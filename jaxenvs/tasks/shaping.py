@@ -1,0 +1,20 @@
+"""What the dense rewards share. Each task's own part is its progress: 0 to 1, read from the "state" observation."""
+
+import jax
+import jax.numpy as jnp
+
+_SHORTFALL = 0.2
+
+
+def dense_reward(progress: jax.Array, success: jax.Array) -> jax.Array:
+    """Return 0 on success, and otherwise -1 to -0.2 as progress grows.
+
+    Every unsolved step costs something and an ended episode costs nothing, so finishing pays more than hovering near
+    success, at any discount and whether or not success ends the episode.
+    """
+    return jnp.where(success, 0, (1 - _SHORTFALL) * progress - 1)
+
+
+def nearness(distance: jax.Array, *scales: float) -> jax.Array:
+    """Return 1 at no distance, falling to 0. A long scale draws a policy from afar, and a short one makes it exact."""
+    return jnp.stack([1 - jnp.tanh(distance / scale) for scale in scales]).mean()
