@@ -6,12 +6,7 @@ All replay the same episodes of the task's expert, with state observations and t
 packages run in environments of their own, which uv builds from the pins of tests/recorders/.
 """
 
-import json
-import os
-import subprocess
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -27,7 +22,6 @@ from jaxenvs.bridges.torch import TorchEnv
 from jaxenvs.bridges.torchrl import TorchRLEnv
 from jaxenvs.transforms import AutoReset
 
-ROOT = Path(__file__).parents[1]
 EPISODES = 8
 CPU_STEPS = 100_000  # on a CPU, a large batch replays only as much of its episodes as this allows
 REFERENCE_WORLDS = (1, 64)
@@ -112,16 +106,8 @@ INTERFACES = {"scan": scan, "torch": torch_env, "torchrl": torchrl_env, "gymnasi
 def time_reference(task: str, worlds: int, actions: np.ndarray) -> float:
     """Return the seconds that the reference package takes to replay these episodes."""
     package = PACKAGES[task].name
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(file := Path(folder, "actions.npy"), actions)
-        # 3.11 is the newest Python that gym-xarm's MuJoCo has wheels for.
-        uv = ["uv", "run", "--quiet", "--isolated", "--no-project", "--python", "3.11"]
-        pins = ["--with-requirements", f"{ROOT}/tests/recorders/{package}.py"]
-        env_id = f"gym_{package}:gym_{package}/{REFERENCES[task].name}-v0"
-        runner = [f"{ROOT}/benchmarks/reference_step.py", env_id, str(worlds), str(file)]
-        no_graphics = os.environ | {"MUJOCO_GL": "disable"}
-        output = subprocess.check_output([*uv, *pins, *runner], env=no_graphics, text=True)
-    return float(json.loads(output.splitlines()[-1]))
+    env_id = f"gym_{package}:gym_{package}/{REFERENCES[task].name}-v0"
+    return harness.time_reference("reference_step.py", f"{package}.py", "disable", env_id, worlds, actions=actions)
 
 
 def measure(report: harness.Report, task: str, episodes: workloads.Episodes, worlds: int, reference: bool) -> None:
@@ -136,7 +122,7 @@ def measure(report: harness.Report, task: str, episodes: workloads.Episodes, wor
         package = PACKAGES[task]
         speed = worlds * length / time_reference(task, worlds, replayed)
         # Per simulated second, which matters only for xArm: its reference simulates a twentieth as long in a step.
-        speedup = (speeds["gymnasium"] / REFERENCES[task].fps) / (speed * package.step_seconds)
+        speedup = (speeds["gymnasium"] * jaxenvs.make(task).step_seconds) / (speed * package.step_seconds)
         report.add(**case, interface=f"gym-{package.name}", steps_per_second=speed, gymnasium_speedup=speedup)
 
 

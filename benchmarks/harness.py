@@ -4,6 +4,8 @@ import argparse
 import json
 import os
 import statistics
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from importlib import metadata
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from jaxenvs import machine
 
@@ -35,6 +38,22 @@ def time_call(call: Callable[[], Any], budget: float = 2.0) -> Timing:
         later.append(once())
     seconds = statistics.median(later)
     return Timing(seconds, max(first - seconds, 0))
+
+
+def time_reference(runner: str, recorder: str, gl: str, *arguments: Any, actions: np.ndarray) -> float:
+    """Return the seconds that a script of ours prints, run in a reference package's own environment.
+
+    uv builds that from the pins of the script `recorder` in tests/recorders/. `runner` gets `arguments`, and then a
+    file with `actions`. `gl` is MuJoCo's OpenGL backend.
+    """
+    root = Path(__file__).parents[1]
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(file := Path(folder, "actions.npy"), actions)
+        # 3.11 is the newest Python that gym-xarm's MuJoCo has wheels for.
+        uv = ["uv", "run", "--quiet", "--isolated", "--no-project", "--python", "3.11"]
+        script = ["--with-requirements", root / "tests" / "recorders" / recorder, root / "benchmarks" / runner]
+        output = subprocess.check_output([*uv, *script, *map(str, arguments), file], env=os.environ | {"MUJOCO_GL": gl})
+    return float(output.split()[-1])
 
 
 def argument_parser(description: str | None, name: str) -> argparse.ArgumentParser:

@@ -7,11 +7,7 @@ untouched scene with shadows: with one sample a pixel, which is its fastest, and
 references and we do. The reference packages run under OSMesa, in environments that uv builds from tests/recorders/.
 """
 
-import os
-import subprocess
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -26,7 +22,6 @@ from jaxenvs.physics.warp_calls import record
 from jaxenvs.tasks.aloha import scene as aloha
 from jaxenvs.tasks.xarm import scene as xarm
 
-ROOT = Path(__file__).parents[1]
 EPISODES = 8
 REFERENCE_STEPS = 40
 
@@ -79,18 +74,8 @@ def time_stock(env: Any, task: str, states: Any, samples_per_side: int) -> float
 def time_reference(task: str, actions: np.ndarray) -> float:
     """Return the seconds of the reference package's pixel step."""
     package = task.split("_")[0]
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(file := Path(folder, "actions.npy"), actions)
-        uv = ["uv", "run", "--quiet", "--isolated", "--no-project", "--python", "3.11"]
-        pins = ["--with-requirements", ROOT / "tests" / "recorders" / f"pixels_{package}.py"]
-        runner = [
-            ROOT / "benchmarks" / "reference_pixels.py",
-            f"gym_{package}:gym_{package}/{REFERENCES[task]}-v0",
-            file,
-        ]
-        return float(
-            subprocess.check_output([*uv, *pins, *runner], env=os.environ | {"MUJOCO_GL": "osmesa"}).split()[-1]
-        )
+    env_id = f"gym_{package}:gym_{package}/{REFERENCES[task]}-v0"
+    return harness.time_reference("reference_pixels.py", f"pixels_{package}.py", "osmesa", env_id, actions=actions)
 
 
 def measure(report: harness.Report, task: str, batches: list[int], reference: bool) -> None:

@@ -5,7 +5,7 @@ n_obs_steps: 1
 env:
   name: aloha
   task: sim_transfer_cube
-  from_pixels: false
+  from_pixels: true
   pixels_only: false
   image_size: [3, 480, 640]
   action_repeat: 1

@@ -5,7 +5,7 @@ n_obs_steps: 1
 env:
   name: pusht
   task: pusht
-  from_pixels: false
+  from_pixels: true
   pixels_only: false
   image_size: 96
   action_repeat: 1

@@ -2,7 +2,7 @@
 
 import os
 
-from jaxenvs import spaces, transforms
+from jaxenvs import physics, spaces, transforms
 from jaxenvs.config import load_config
 from jaxenvs.core import Env, TimeStep
 from jaxenvs.factory import make_env
@@ -10,17 +10,23 @@ from jaxenvs.registry import expert, list_tasks, make, reference_spawn
 from jaxenvs.rollouts import Rollout, random_policy, rollout
 from jaxenvs.seeds import keys
 from jaxenvs.sharding import shard
+from jaxenvs.tasks.base import Task, Transition
+from jaxenvs.tasks.mujoco_task import MujocoTask
 
 __all__ = [
     "Env",
+    "MujocoTask",
     "Rollout",
+    "Task",
     "TimeStep",
+    "Transition",
     "expert",
     "keys",
     "list_tasks",
     "load_config",
     "make",
     "make_env",
+    "physics",
     "random_policy",
     "reference_spawn",
     "rollout",

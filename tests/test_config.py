@@ -43,7 +43,9 @@ def replaced(field, value):
 def toy(monkeypatch):
     """Return a function that makes ALOHA's config with overrides, while the toy task stands in for ALOHA."""
     monkeypatch.setitem(registry.TASKS, "aloha_insertion", registry.Entry(Toy, None))
-    return lambda *overrides: load_config("aloha_insertion", ["rollout_batch_size=3", *overrides])
+    return lambda *overrides: load_config(
+        "aloha_insertion", ["rollout_batch_size=3", "env.from_pixels=false", *overrides]
+    )
 
 
 def test_each_task_has_a_config_with_lerobots_defaults():
@@ -176,4 +178,4 @@ def test_each_task_runs_from_its_config(name):
         assert_array_equal(step.info["step_count"], count)
         assert_array_equal(step.truncated, count == 2)
     chex.assert_trees_all_equal_shapes_and_dtypes(first, step)
-    assert not np.array_equal(first.obs["state"], step.obs["state"])
+    assert not np.array_equal(*jax.tree.leaves([first.obs["image"], step.obs["image"]]))

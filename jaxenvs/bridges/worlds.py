@@ -145,8 +145,7 @@ class Worlds:
 
 
 def _next_episode(env: Env, state: AutoResetState, spawn: jax.Array | None) -> tuple[AutoResetState, Outcome]:
-    key = jax.random.fold_in(jax.random.wrap_key_data(state.stream, impl="threefry2x32"), state.episode)
-    inner, outcome = env.start(key, spawn)
+    inner, outcome = env.start(state.next_key(), spawn)
     return AutoResetState(inner, state.stream, state.episode + 1), outcome
 
 

@@ -46,7 +46,9 @@ def main(args: argparse.Namespace) -> int:
 
     common.start()
     backend = resolve_backend(args.backend) if name != "pusht" else "jax"
-    common.say(f"Compiling {name} with the {args.policy} policy for {count} worlds on {backend}. Later runs reuse it.")
+    common.say(f"Compiling {name} with the {args.policy} policy for {count} worlds on {backend}.")
+    if backend == "mjx":
+        common.say("The first time, that includes Warp's kernels, which later runs reuse.")
     began = time.perf_counter()
     progress, advance = evaluation.compile(range(first, first + count))
     jax.block_until_ready(advance(progress))  # Warp builds its kernels on the first call

@@ -1,6 +1,7 @@
 """A film of a grid of worlds, each framed in green from its first success."""
 
 import math
+import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -58,6 +59,8 @@ class Film:
         )
 
     def __enter__(self) -> Self:
+        # Its default way of starting ffmpeg runs Python after a fork, which can deadlock beside JAX's threads.
+        os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
         self._writer.send(None)
         return self
 

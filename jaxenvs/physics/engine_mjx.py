@@ -1,15 +1,16 @@
 """The "mjx" engine: MJX's Warp implementation, on a GPU or a CPU.
 
 `mjx.step` hands every field of the model and the data to Warp on each substep. Here they stay with Warp, and a whole
-step is one call that replays recorded graphs, so JAX traces, compiles and carries only the small state.
+step is one call that replays one recorded graph, so JAX traces, compiles and carries only the small state.
 """
 
-import copy
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import mujoco
+import numpy as np
 import warp as wp
 from mujoco.mjx.third_party import mujoco_warp as mjw
 
@@ -51,44 +52,50 @@ class _Worlds:
     """Scratch space for stepping a fixed number of worlds. Nothing in it carries over between calls."""
 
     def __init__(self, scene: Scene, fields: tuple[str, ...], deterministic: bool, count: int) -> None:
-        moving = copy.copy(scene.model)
-        moving.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
-        self.scene, self.model = scene, mjw.put_model(moving, batch_sizes=dict.fromkeys(fields, count))
-        # Each per-world field as plain rows of floats, with the columns of the input that fill it.
-        self.fields = [
-            (wp.array(ptr=getattr(self.model, name).ptr, dtype=float, shape=(count, part.stop - part.start)), part)
-            for name, part in zip(fields, scene.columns(fields)[1:], strict=True)
-        ]
+        inputs, *columns = scene.columns(fields)
+        # MJX has no use for some of C MuJoCo's derived constants.
+        known = {field.name for field in dataclasses.fields(mjw.Model)}
+        varied = {name: part for name, part in zip(fields, columns, strict=True) if name in known}
+        self.scene, self.model = scene, mjw.put_model(scene.model, batch_sizes=dict.fromkeys(varied, count))
         self.model.opt.warn_overflow = 0
         self.model.opt.run_qacc_smooth = False  # the solver starts from the warm start and never reads it
         self.model.opt.deterministic = _REPEATABLE if deterministic else mjw.DeterminismType.NONE
-        self.data = mjw.make_data(
-            moving, nworld=count, naconmax=scene.max_contacts * (count + _SPARE_WORLDS), njmax=scene.max_rows
-        )
-        self.substep = record(lambda: mjw.step(self.model, self.data))
-        self.model.opt.disableflags = int(scene.model.opt.disableflags)
-        self.sense = record(self._sense)
+        room = {"naconmax": scene.max_contacts * (count + _SPARE_WORLDS), "njmax": scene.max_rows}
+        self.data = mjw.make_data(scene.model, nworld=count, **room)
 
-    def _sense(self) -> None:
-        """Read the sensors at the new state; after `mjw.step` they would lag by a substep."""
+        self.rows = wp.array(np.tile(scene.idle_row, (count, 1)), dtype=float)
+        # Where each part of an input row goes. A per-world field is seen as plain rows of floats.
+        self.inputs = [(self.rows, inputs)] + [
+            (wp.array(ptr=getattr(self.model, name).ptr, dtype=float, shape=(count, part.stop - part.start)), part)
+            for name, part in varied.items()
+        ]
+        self.state = wp.empty((count, scene.state_size), dtype=float)
+        self.graph = record(self._step)
+
+    def step(self, rows: wp.array, state: wp.array, sensordata: wp.array, overflow: wp.array) -> None:
+        for target, columns in self.inputs:
+            wp.copy(target, rows if target.shape == rows.shape else rows[:, columns])
+        wp.capture_launch(self.graph)
+        for output, result in ((state, self.state), (sensordata, self.data.sensordata), (overflow, self.data.overflow)):
+            wp.copy(output, result)
+
+    def _step(self) -> None:
         model, data = self.model, self.data
+        mjw.set_state(model, data, self.rows, int(STATE_AND_CONTROLS))
+        data.overflow.zero_()
+
+        model.opt.disableflags |= mjw.DisableBit.SENSOR
+        for _ in range(self.scene.substeps):
+            mjw.step(model, data)
+        model.opt.disableflags &= ~mjw.DisableBit.SENSOR
+        mjw.get_state(model, data, self.state, int(STATE))
+
+        # The sensors are read at the new state; in `mjw.step` they would lag by a substep.
         mjw.kinematics(model, data)
         if (self.scene.model.sensor_type == mujoco.mjtSensor.mjSENS_CONTACT).any():
             mjw.collision(model, data, sort_contacts=False)
         for stage in (mjw.com_pos, mjw.com_vel, mjw.sensor_pos, mjw.sensor_vel):
             stage(model, data)
-
-    def step(self, rows: wp.array, state: wp.array, sensordata: wp.array, overflow: wp.array) -> None:
-        mjw.set_state(self.model, self.data, rows, int(STATE_AND_CONTROLS))
-        for values, columns in self.fields:
-            wp.copy(values, rows[:, columns])
-        self.data.overflow.zero_()
-        for _ in range(self.scene.substeps):
-            wp.capture_launch(self.substep)
-        wp.capture_launch(self.sense)
-        mjw.get_state(self.model, self.data, state, int(STATE))
-        wp.copy(sensordata, self.data.sensordata)
-        wp.copy(overflow, self.data.overflow)
 
 
 _worlds = ScratchCache(_Worlds, _CACHED_BATCHES)

@@ -25,10 +25,11 @@ def scaled_fields(model: mujoco.MjModel, scales: Mapping[str, jax.Array]) -> dic
     if "mass" in scales:
         bodies = np.isin(model.body_rootid, model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE])
         dofs = bodies[model.dof_bodyid]
+        # Whole trees are scaled, so the constants that `mj_setConst` would derive from them scale along.
         for name in ("body_mass", "body_inertia", "body_subtreemass"):
             scale(name, scales["mass"], bodies)
-        scale("dof_armature", scales["mass"], dofs)
-        # These two set how soft constraints are. A whole tree's inertia is scaled, so they need no `mj_setConst`.
+        for name in ("dof_armature", "dof_M0"):
+            scale(name, scales["mass"], dofs)
         scale("body_invweight0", 1 / scales["mass"], bodies)
         scale("dof_invweight0", 1 / scales["mass"], dofs)
     if "friction" in scales:

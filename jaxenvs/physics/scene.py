@@ -5,6 +5,7 @@ import itertools
 
 import jax
 import mujoco
+import numpy as np
 
 STATE = mujoco.mjtState.mjSTATE_QPOS | mujoco.mjtState.mjSTATE_QVEL | mujoco.mjtState.mjSTATE_WARMSTART
 """What an engine returns. Like its input, it is one row per world in MuJoCo's own order."""
@@ -43,6 +44,13 @@ class Scene:
     def state_size(self) -> int:
         """The length of a row of `STATE`."""
         return int(mujoco.mj_stateSize(self.model, STATE))
+
+    @property
+    def idle_row(self) -> np.ndarray:
+        """The row of `STATE_AND_CONTROLS` for the model at rest."""
+        row = np.empty(mujoco.mj_stateSize(self.model, STATE_AND_CONTROLS))
+        mujoco.mj_getState(self.model, mujoco.MjData(self.model), row, STATE_AND_CONTROLS)
+        return row.astype(np.float32)
 
     def columns(self, fields: tuple[str, ...]) -> list[slice]:
         """Return where an engine's input row has `STATE_AND_CONTROLS`, and then each of these model fields."""

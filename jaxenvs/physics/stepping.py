@@ -75,7 +75,7 @@ def step(
     )
     # A wild world is stepped as an idle one, so that it cannot flood the contact buffer that all worlds share.
     wild = _blown_up(row, state.qvel)
-    row = jnp.where(wild, _idle_row(scene), row)
+    row = jnp.where(wild, scene.idle_row, row)
     fields = scaled_fields(scene.model, state.scales)
     row = jnp.concatenate([row, *map(jnp.ravel, fields.values())])
     engine = _engine(scene, tuple(fields), resolve_backend(backend), deterministic)
@@ -86,13 +86,6 @@ def step(
 
 def _blown_up(row: jax.Array, qvel: jax.Array) -> jax.Array:
     return ~((jnp.abs(row) < _LARGEST).all() & (jnp.abs(qvel) < _FASTEST).all())  # a NaN fails any comparison
-
-
-def _idle_row(scene: Scene) -> np.ndarray:
-    model = scene.model
-    mocap = model.body_mocapid >= 0
-    parts = [model.qpos0, np.zeros(2 * model.nv + model.nu), model.body_pos[mocap], model.body_quat[mocap]]
-    return np.concatenate(parts, axis=None, dtype=np.float32)
 
 
 @functools.cache

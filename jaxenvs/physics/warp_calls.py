@@ -1,6 +1,7 @@
 """How JAX calls Warp code: as one pure function, which replays recorded graphs on cached scratch space."""
 
 import collections
+import functools
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, TypeVar
 
@@ -14,6 +15,21 @@ def jax_function(function: Callable[..., None], num_outputs: int) -> Callable[..
     wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)  # or it prints a line per kernel
     # Warp's own graph modes record anew for each set of buffer addresses, and exist only on a GPU.
     return wp.jax_callable(function, num_outputs=num_outputs, graph_mode=wp.JaxCallableGraphMode.NONE)
+
+
+def setting_up() -> wp.ScopedStream:
+    """Return the scope in which to allocate and record. On a GPU it is a stream of Warp's own.
+
+    Warp frees a temporary array without waiting for foreign streams such as XLA's, and forgets such a stream after
+    each call, along with what a graph may have kept there.
+    """
+    device = wp.get_device()
+    return wp.ScopedStream(_own_stream(device.alias) if device.is_cuda else None, sync_enter=True, sync_exit=True)
+
+
+@functools.cache
+def _own_stream(device: str) -> wp.Stream:
+    return wp.Stream(device)
 
 
 def record(work: Callable[[], None]) -> wp.Graph:
@@ -41,6 +57,7 @@ class ScratchCache(Generic[T]):
                 oldest = next(iter(self.entries))
                 wp.synchronize_device(oldest[0])  # its last call may still be running
                 del self.entries[oldest]
-            self.entries[key] = self.build(*arguments)
+            with setting_up():
+                self.entries[key] = self.build(*arguments)
         self.entries.move_to_end(key)
         return self.entries[key]

@@ -15,7 +15,7 @@ import warp as wp
 from mujoco.mjx.third_party import mujoco_warp as mjw
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jaxenvs.physics.warp_calls import ScratchCache, jax_function, record
+from jaxenvs.physics.warp_calls import ScratchCache, jax_function, record, setting_up
 from jaxenvs.rendering import kernels, rays
 from jaxenvs.rendering.kernels import Film, Queue, View
 from jaxenvs.rendering.rays import Geometry, Lights
@@ -89,7 +89,8 @@ class _Studio:
 
     def draw(self, camera: str, qpos: wp.array, rgb: wp.array, depth: wp.array | None = None) -> None:
         if camera not in self.cameras:
-            self.cameras[camera] = self._set_up(camera)
+            with setting_up():
+                self.cameras[camera] = self._set_up(camera)
         view, graph = self.cameras[camera]
         wp.copy(self.data.qpos, qpos)
         wp.capture_launch(graph)

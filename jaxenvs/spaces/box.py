@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike, DTypeLike
 
+from jaxenvs.arithmetic import between
 from jaxenvs.spaces.base import MismatchError, Space
 
 Numbers = ArrayLike | Sequence[Any]
@@ -58,11 +59,11 @@ class Box(Space):
         has_low, has_high = np.isfinite(low), np.isfinite(high)
         low, high = np.where(has_low, low, 0), np.where(has_high, high, 0)
         share = jax.random.uniform(key, self.shape, jnp.float32)
-        between = low * (1 - share) + high * share  # high - low could overflow
+        inside = between(low, high, share)
         if has_low.all() and has_high.all():
-            return between
+            return inside
         tail, normal = -jnp.log1p(-share), jax.random.normal(key, self.shape, jnp.float32)
-        return jnp.select([has_low & has_high, has_low, has_high], [between, low + tail, high - tail], normal)
+        return jnp.select([has_low & has_high, has_low, has_high], [inside, low + tail, high - tail], normal)
 
     def _sample_integers(self, key: jax.Array) -> jax.Array:
         dtype = np.dtype(np.int32 if self.dtype.kind == "i" else np.uint32)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenvs import physics
+from jaxenvs.arithmetic import between
 from jaxenvs.checks import check_choice
 from jaxenvs.physics import Controls, PhysicsState, Scene
 from jaxenvs.physics.scaling import QUANTITIES
@@ -53,7 +54,7 @@ class MujocoTask(Task):
 
     def vary(self, world: World, key: jax.Array) -> World:
         draws = jax.random.uniform(jax.random.fold_in(key, _STREAM), (len(QUANTITIES),), jnp.float32)
-        scales = {name: low + (high - low) * draws[QUANTITIES.index(name)] for name, (low, high) in self.randomize}
+        scales = {name: between(low, high, draws[QUANTITIES.index(name)]) for name, (low, high) in self.randomize}
         return jax.tree.map(
             lambda part: dataclasses.replace(part, scales=scales) if _is_physics(part) else part,
             world,

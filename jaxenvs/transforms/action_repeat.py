@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
+from jaxenvs.arithmetic import total
 from jaxenvs.checks import check_count
 from jaxenvs.core import Env, Outcome, State, select
 from jaxenvs.transforms.base import Transform
@@ -34,4 +35,4 @@ class ActionRepeat(Transform):
         (state, _), (outcomes, live) = jax.lax.scan(repeat, (state, live), length=self.n)
         last = jax.tree.map(lambda stacked: stacked[live.sum() - 1], outcomes)
         info = last.info | {flag: outcomes.info[flag].any(where=live) for flag in ("is_success", "physics_fault")}
-        return state, dataclasses.replace(last, reward=outcomes.reward.sum(where=live), info=info)
+        return state, dataclasses.replace(last, reward=total(jnp.where(live, outcomes.reward, 0)), info=info)

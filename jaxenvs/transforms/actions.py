@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenvs import spaces
+from jaxenvs.arithmetic import between, product
 from jaxenvs.core import Env, Outcome, State
 from jaxenvs.spaces.box import Numbers
 from jaxenvs.transforms.base import Transform, applied, out_of_order
@@ -50,8 +51,8 @@ class RescaleAction(ActionTransform):
 
     def convert(self, env: Env, state: State, action: jax.Array) -> jax.Array:
         outer, inner = self.action_space(env), env.action_space
-        share = (action - outer.low) / (outer.high - outer.low)
-        return (1 - share) * inner.low + share * inner.high
+        share = product(action - outer.low, 1 / (outer.high - outer.low))
+        return between(inner.low, inner.high, share)
 
 
 @dataclasses.dataclass(frozen=True)

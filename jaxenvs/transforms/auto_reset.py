@@ -24,6 +24,10 @@ class AutoResetState:
     stream: jax.Array
     episode: jax.Array
 
+    def next_key(self) -> jax.Array:
+        """Return the key of the episode after this one."""
+        return jax.random.fold_in(jax.random.wrap_key_data(self.stream, impl="threefry2x32"), self.episode)
+
 
 @dataclasses.dataclass(frozen=True)
 class AutoReset(StatefulTransform):
@@ -52,8 +56,7 @@ class AutoReset(StatefulTransform):
 
     def advance(self, env: Env, state: AutoResetState, action: jax.Array) -> tuple[AutoResetState, Outcome]:
         inner, outcome = env.advance(state.inner, action)
-        stream = jax.random.wrap_key_data(state.stream, impl="threefry2x32")
-        fresh, _ = env.start(jax.random.fold_in(stream, state.episode), None)
+        fresh, _ = env.start(state.next_key(), None)
         state = AutoResetState(select(outcome.done, fresh, inner), state.stream, state.episode + outcome.done)
         return state, self._with_final_obs(env, inner, outcome)
 

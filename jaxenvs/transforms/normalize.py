@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxenvs import spaces
+from jaxenvs.arithmetic import product
 from jaxenvs.checks import check_choice
 from jaxenvs.core import Env, Observation, State
 from jaxenvs.transforms.actions import ActionTransform
@@ -120,4 +121,4 @@ class _NormalizeAction(ActionTransform):
 
     def convert(self, env: Env, state: State, action: jax.Array) -> jax.Array:
         centre, spread = self.scaling.arrays()
-        return centre + spread * action
+        return centre + product(spread, action)

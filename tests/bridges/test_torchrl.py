@@ -12,7 +12,9 @@ from jaxenvs.bridges.torchrl import TorchRLEnv, make_env
 from jaxenvs.transforms import AutoReset, RescaleAction
 from tests.bridges.helpers import LENGTH, PUSHT, SOLVED, UNSOLVED, WORLDS, assert_close
 
-CONFIG = jaxenvs.load_config("pusht", [f"rollout_batch_size={WORLDS}", f"env.episode_length={LENGTH}"])
+CONFIG = jaxenvs.load_config(
+    "pusht", [f"rollout_batch_size={WORLDS}", f"env.episode_length={LENGTH}", "env.from_pixels=false"]
+)
 STATE = ("observation", "state")
 
 

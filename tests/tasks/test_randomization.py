@@ -28,7 +28,7 @@ def test_derived_constants_are_those_of_mujoco(task):
         getattr(model, name)[:] = fields[name]
     mujoco.mj_setConst(model, mujoco.MjData(model))
     np.testing.assert_allclose(model.body_mass[:8], robot, rtol=1e-6)
-    for name in ("body_subtreemass", "body_invweight0", "dof_invweight0"):
+    for name in ("body_subtreemass", "body_invweight0", "dof_invweight0", "dof_M0"):
         np.testing.assert_allclose(fields[name][1:], getattr(model, name)[1:], rtol=1e-5)
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from jaxenvs.arithmetic import between, dot, norm, product
 from jaxenvs.core import Observation, select
 from jaxenvs.tasks.aloha import kinematics
 from jaxenvs.tasks.aloha.kinematics import LEFT, RIGHT, Pose
@@ -28,7 +29,7 @@ class _Arm:
         self.pose = kinematics.forward(side, self.joints)
 
     def distance(self, position: jax.Array) -> jax.Array:
-        return jnp.linalg.norm(position - self.pose.position)
+        return norm(position - self.pose.position)
 
     def holds(self, position: jax.Array, closed: float) -> jax.Array:
         return (self.distance(position) < 0.025) & (self.joints[6] < closed)
@@ -36,7 +37,7 @@ class _Arm:
     def move(self, goal: Pose, close: ArrayLike) -> jax.Array:
         """Return the action that heads straight for `goal`."""
         share = _LEAD / jnp.maximum(self.distance(goal.position), _LEAD)
-        position = self.pose.position + share * (goal.position - self.pose.position)
+        position = between(self.pose.position, goal.position, share)
         pitch, roll = (
             now + jnp.clip(jnp.subtract(wanted, now), -_TURN_LEAD, _TURN_LEAD)
             for now, wanted in zip(self.pose[1:], goal[1:], strict=True)
@@ -47,20 +48,20 @@ class _Arm:
     def pick(self, pose: jax.Array, symmetry: float) -> jax.Array:
         """Come down on an object from above, square to it, and close. It looks the same turned by `symmetry`."""
         position, (w, x, y, z) = pose[:3], pose[3:]
-        yaw = jnp.arctan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
+        yaw = jnp.arctan2(product(w, z) + product(x, y), 0.5 - dot(pose[5:], pose[5:]))
         roll = (self.joints[0] - yaw + symmetry / 2) % symmetry - symmetry / 2
         # Fingers that touch the table stick to it and cannot close.
         grasp = position.at[2].max(0.015)
         askew = jnp.abs(self.pose.pitch - _DOWN) + jnp.abs(self.pose.roll - roll)
-        astray = jnp.linalg.norm((grasp - self.pose.position)[:2]) + 0.05 * askew
+        astray = norm((grasp - self.pose.position)[:2]) + product(0.05, askew)
         hover = jnp.clip(3 * (astray - 0.008), 0, 0.08)
         return self.move(Pose(grasp + hover * _Z, _DOWN, roll), self.distance(grasp) < 0.01)
 
     def carry(self, held: jax.Array, goal: jax.Array, pitch: ArrayLike) -> jax.Array:
         """Bring the object at `held` to `goal`, lifting it clear of the table first."""
         clear = jnp.clip((held[2] - 0.03) / 0.05, 0, 1)
-        way = (goal - held) * jnp.stack([clear, clear, 1])
-        return self.move(Pose(self.pose.position + way, _DOWN + clear * (pitch - _DOWN), self.joints[0]), True)
+        way = product(goal - held, jnp.stack([clear, clear, 1]))
+        return self.move(Pose(self.pose.position + way, between(_DOWN, pitch, clear), self.joints[0]), True)
 
 
 def transfer_cube_expert(carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array]:
@@ -68,7 +69,7 @@ def transfer_cube_expert(carry: Any, obs: Observation, key: jax.Array) -> tuple[
     left, right, cube = _Arm(LEFT, obs), _Arm(RIGHT, obs), obs["environment_state"]
     position, meeting = cube[:3], jnp.asarray(_MEETING + 0.1 * _Z)
     taken = left.holds(position, _ON_CUBE)
-    offered = (jnp.linalg.norm(position - meeting) < 0.03) & (jnp.abs(right.pose.pitch) < 0.1)
+    offered = (norm(position - meeting) < 0.03) & (jnp.abs(right.pose.pitch) < 0.1)
 
     giving = select(
         right.holds(position, _ON_CUBE), right.carry(position, meeting, 0), right.pick(cube, symmetry=np.pi / 2)
@@ -83,9 +84,9 @@ def insertion_expert(carry: Any, obs: Observation, key: jax.Array) -> tuple[Any,
     """Pick both objects up from above, line them up in the air, and close the gap as they come into line."""
     left, right = _Arm(LEFT, obs), _Arm(RIGHT, obs)
     peg, socket = obs["environment_state"].reshape(2, 7)
-    astray = jnp.linalg.norm((peg - socket)[1:3]) + jnp.abs(peg[2] - _MEETING[2]) / 10
+    astray = norm((peg - socket)[1:3]) + product(0.1, jnp.abs(peg[2] - _MEETING[2]))
     # The peg enters at 120 mm between the centres, and meets the pin at 100.
-    half_gap = jnp.clip(0.047 + 3 * (astray - 0.004), 0.047, 0.08)
+    half_gap = jnp.clip(0.047 + product(3, astray - 0.004), 0.047, 0.08)
 
     def join(arm: _Arm, pose: jax.Array, closed: float) -> jax.Array:
         carrying = arm.carry(pose[:3], _MEETING - arm.side * half_gap * _X, _DOWN)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenvs.arithmetic import product
 from jaxenvs.physics import Controls, PhysicsState
 
 COUNT = 16
@@ -25,7 +26,7 @@ _MAX_SPEED = np.tile(np.array([12, 12, 12, 45, 30, 45, 5, 5], np.float32), 2)
 
 def targets(action: jax.Array) -> jax.Array:
     """Return the joint positions that an action asks for."""
-    arms = (OFFSET + SCALE * action).reshape(2, 7)
+    arms = (OFFSET + product(SCALE, action)).reshape(2, 7)
     return jnp.concatenate([arms, -arms[:, 6:]], axis=1).ravel()
 
 

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenvs import rendering, spaces
+from jaxenvs.arithmetic import between
 from jaxenvs.core import Observation
 from jaxenvs.physics import PhysicsState, Scene
 from jaxenvs.rendering import Picture, Size
@@ -62,7 +63,7 @@ class Aloha(MujocoTask):
 
     def draw_spawn(self, key: jax.Array) -> jax.Array:
         low, high = self.spawn_box.astype(np.float32)
-        positions = jax.random.uniform(key, low.shape, jnp.float32, low, high)
+        positions = between(low, high, jax.random.uniform(key, low.shape, jnp.float32))
         return jnp.concatenate([part for position in positions for part in (position, _UPRIGHT)])
 
     def reference_spawn(self, seed: int) -> np.ndarray:

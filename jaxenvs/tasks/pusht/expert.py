@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenvs.arithmetic import product
 from jaxenvs.core import Observation
 from jaxenvs.tasks.pusht import physics, scene
 
@@ -71,7 +72,7 @@ def expert(carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array
     turn = (goal[2] - pose[2] + np.pi) % (2 * np.pi) - np.pi
     turning = _ARM * _LEVERS / scene.INERTIA
     size = np.sqrt(1 + turning**2)
-    progress = scene.product((shift * _NORMALS.conj()).real + scene.product(turn, _ARM * turning), 1 / size)
+    progress = product((shift * _NORMALS.conj()).real + product(turn, _ARM * turning), 1 / size)
 
     offset = (agent - _TOUCHES) * _NORMALS.conj()
     lined_up = (jnp.abs(offset.imag) < _TOLERANCE) & (
@@ -138,7 +139,7 @@ def _steer(obs: Observation, move: jax.Array) -> jax.Array:
     motion = np.stack([[1, 0] - pull, coast], 1)
     gains = np.linalg.solve(np.stack([motion @ pull, pull], 1), motion @ motion)[0]
     stiffness, damping = map(float, gains)
-    lead = scene.product(1 + stiffness, move) - scene.product(damping, obs["agent_vel"])
+    lead = product(1 + stiffness, move) - product(damping, obs["agent_vel"])
     return jnp.clip(obs["agent_pos"] + lead, 0, scene.ARENA_SIZE)
 
 

@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from jaxenvs.arithmetic import product
+
 ARENA_SIZE = 512
 AGENT_RADIUS = 15
 
@@ -40,15 +42,6 @@ def cos_sin(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
     tan = jnp.tan(angle / 2)
     square = 1 + tan * tan
     return (2 - square) / square, 2 * tan / square
-
-
-def product(a: ArrayLike, b: ArrayLike) -> jax.Array:
-    """Return `a * b`, rounded before anything is added to it.
-
-    Of two products in a sum the compiler fuses one into the addition, and which one can vary with the batch size. The
-    idle `maximum` keeps it from doing so.
-    """
-    return jnp.maximum(jnp.multiply(a, b), np.finfo(np.float32).min)
 
 
 def rotate(cos: ArrayLike, sin: ArrayLike, x: ArrayLike, y: ArrayLike) -> tuple[jax.Array, jax.Array]:

@@ -11,6 +11,7 @@ import numpy as np
 from flax import struct
 
 from jaxenvs import rendering, spaces
+from jaxenvs.arithmetic import between, product
 from jaxenvs.core import Observation
 from jaxenvs.physics import Controls, PhysicsState, Scene
 from jaxenvs.rendering import Picture, Size
@@ -108,7 +109,7 @@ class Xarm(MujocoTask):
 
     def draw_spawn(self, key: jax.Array) -> jax.Array:
         spread = self.spawn_spread.astype(np.float32)
-        return self.spawn_at(jax.random.uniform(key, spread.shape, jnp.float32, -spread, spread))
+        return self.spawn_at(between(-spread, spread, jax.random.uniform(key, spread.shape, jnp.float32)))
 
     def reference_spawn(self, seed: int) -> np.ndarray:
         generator = np.random.default_rng(seed)
@@ -143,11 +144,11 @@ class Xarm(MujocoTask):
         read = functools.partial(self.scene.sensor, state.sensordata)
         hand, wrist = read("grasp/position"), read("link7/position")
         blocked = jnp.where(action[:3] > 0, hand > _HIGHEST, hand < _LOWEST)
-        move = MOVE * jnp.where(blocked, 0, action[:3])
+        move = product(MOVE, jnp.where(blocked, 0, action[:3]))
         axes, joints = (jnp.stack([read(f"{link}/{name}") for link in scene.LINKS]) for name in ("axis", "position"))
         return Controls(
             ctrl=jnp.full(2, action[3] if len(action) > 3 else 1, jnp.float32),
-            mocap_pos=wrist + move + self.drift_share * drift.velocity_product(axes, wrist - joints, move),
+            mocap_pos=wrist + move + product(self.drift_share, drift.velocity_product(axes, wrist - joints, move)),
             mocap_quat=read("link7/quaternion") + _POINTING_DOWN,  # MuJoCo normalises it
         )
 

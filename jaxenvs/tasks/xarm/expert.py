@@ -5,8 +5,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.numpy.linalg import norm
 
+from jaxenvs.arithmetic import dot, norm, product, quotient
 from jaxenvs.core import Observation
 from jaxenvs.tasks.xarm.base import MOVE
 
@@ -16,7 +16,7 @@ _UP = np.array([0, 0, 1], np.float32)
 def _move(way: jax.Array, speed: float = 1) -> jax.Array:
     """Return the action that goes straight along `way`, with no entry above `speed`."""
     # Asking for less than the whole way keeps the hand from swinging about when each action is applied twice.
-    return way / jnp.maximum(1.5 * MOVE, jnp.abs(way).max() / speed)
+    return quotient(way, jnp.maximum(1.5 * MOVE, jnp.abs(way).max() / speed))
 
 
 def _over_and_down(way: jax.Array, clearance: float, tolerance: float) -> jax.Array:
@@ -45,13 +45,13 @@ def push_expert(carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.
     """Get behind the cube as seen from the goal, over it if need be, and push through its centre."""
     hand, _, goal, cube = obs["environment_state"][:12].reshape(4, 3)
     remaining = norm((goal - cube)[:2])
-    ahead = jnp.append((goal - cube)[:2] / jnp.maximum(remaining, 1e-6), 0)
+    ahead = jnp.append(quotient((goal - cube)[:2], jnp.maximum(remaining, 1e-6)), 0)
     to_cube = cube - 0.01 * _UP - hand
-    behind = (to_cube * ahead).sum()
-    aside = (to_cube - behind * ahead)[:2]
+    behind = dot(to_cube, ahead)
+    aside = (to_cube - product(behind, ahead))[:2]
     lined_up = (behind > 0.02) & (behind < 0.085) & (norm(aside) < 0.02) & (to_cube[2] > -0.015)
-    pushing = jnp.append(aside, to_cube[2]) + 0.025 * ahead
-    approaching = _over_and_down(to_cube - 0.065 * ahead, clearance=0.06, tolerance=0.015)
+    pushing = jnp.append(aside, to_cube[2]) + product(0.025, ahead)
+    approaching = _over_and_down(to_cube - product(0.065, ahead), clearance=0.06, tolerance=0.015)
     return carry, jnp.where(remaining < 0.02, 0, _move(jnp.where(lined_up, pushing, approaching)))
 
 

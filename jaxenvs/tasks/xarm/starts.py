@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenvs.arithmetic import between, product
 from jaxenvs.physics import PhysicsState
 
 SPREAD = 0.05
@@ -25,13 +26,13 @@ def tabulate(settle: Callable[[jax.Array], PhysicsState]) -> PhysicsState:
 
 def interpolate(table: PhysicsState, offset: jax.Array) -> PhysicsState:
     """Return the state for an offset, linear between the eight nodes around it."""
-    place = (offset / (2 * SPREAD) + 0.5) * (_NODES - 1).astype(np.float32)
+    place = product(offset + SPREAD, np.float32((_NODES - 1) / (2 * SPREAD)))
     cell = jnp.clip(place.astype(jnp.int32), 0, _NODES - 2)
 
     def blend(column: np.ndarray) -> jax.Array:
         corners = jax.lax.dynamic_slice(column, (*cell, jnp.int32(0)), (2, 2, 2, column.shape[-1]))
         for share in place - cell.astype(jnp.float32):
-            corners = corners[0] + share * (corners[1] - corners[0])
+            corners = between(corners[0], corners[1], share)
         return corners
 
     return jax.tree.map(blend, table)

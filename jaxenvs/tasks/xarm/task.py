@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenvs.arithmetic import norm
+from jaxenvs.arithmetic import dot, norm, product
 from jaxenvs.tasks.xarm import shaping
 from jaxenvs.tasks.xarm.base import TABLE_CENTRE, World, Xarm
 from jaxenvs.tasks.xarm.starts import SPREAD
@@ -50,7 +50,7 @@ class Lift(Xarm):
         height_penalty = jnp.where(norm(gap[:2]) < _NEAR, 0, 2 * jnp.abs(gap[2]))
         raised = (distance < 0.1) & (height > world.spawn[5] + 0.005)
         picking = jnp.where(height >= target - 0.01, target, jnp.where(raised, height, 0))
-        return (grip_bonus - distance - height_penalty) / 100 + picking, height >= target
+        return product(0.01, grip_bonus - distance - height_penalty) + picking, height >= target
 
     def task_vector(self, world: World) -> list[jax.Array]:
         hand, cube = (self.position(world, site) - TABLE_CENTRE for site in ("grasp", "object_site"))
@@ -152,16 +152,15 @@ class PegInBox(Xarm):
     def score(self, world: World, action: jax.Array) -> tuple[jax.Array, jax.Array]:
         gap = self.position(world, "object_site") - self.position(world, "box_site")
         distance, aside = norm(gap), norm(gap[:2])
-        return jnp.where(aside <= 0.045, 2 - 6 * distance, 0) - 0.2 * jnp.square(
-            action
-        ).sum() - aside, distance <= _NEAR
+        bonus = jnp.where(aside <= 0.045, 2 - product(6, distance), 0)
+        return bonus - product(0.2, dot(action, action)) - aside, distance <= _NEAR
 
     def task_vector(self, world: World) -> list[jax.Array]:
         return _carrying_vector(self, world, self.position(world, "box_site"))
 
 
 def _approach(gap: jax.Array, action: jax.Array) -> tuple[jax.Array, jax.Array]:
-    return -norm(gap) - 0.15 * jnp.square(action).sum(), norm(gap) <= _NEAR
+    return -norm(gap) - product(0.15, dot(action, action)), norm(gap) <= _NEAR
 
 
 def _carrying_vector(task: Xarm, world: World, goal: jax.Array) -> list[jax.Array]:

@@ -1,0 +1,122 @@
+"""Time jaxenvs beside stock MJX-Warp and stock C MuJoCo, with state observations.
+
+    python -m benchmarks.physics
+
+Every simulator replays the same expert, sloppy and random episodes, tiled over the batch. Resets are not timed. Each
+batch size gets a process of its own, so that its start-up time and memory are its own. The simulators:
+
+    jaxenvs        the default backend, repeatable, under lax.scan
+    python-loop    the same, one jitted step at a time
+    auto-reset     the same under AutoReset
+    pipeline       the same under seven transforms
+    mujoco, mjx    a named backend
+    mjx-unordered  deterministic=False
+    stock-mujoco   C MuJoCo on the untouched scene, on all cores
+    stock-mjx      mjx.step with impl="warp" on the untouched scene
+"""
+
+import concurrent.futures
+import multiprocessing
+import os
+import resource
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxenvs
+from benchmarks import harness, workloads
+from benchmarks.simulators import SIMULATORS
+from jaxenvs import machine
+
+EPISODES, STRETCHES = 16, 10
+FOR_ANY_TASK = ("jaxenvs", "python-loop", "auto-reset", "pipeline")
+
+# A replay that outlasts this many budgets is judged by its first stretches, which flatters it: they have few contacts.
+# The figure "replayed" is the share of an episode that was timed.
+PATIENCE = 8
+
+# Beyond these a run would take minutes and show nothing new.
+MOST_MJX_WORLDS_ON_CPU, MOST_MUJOCO_WORLDS_PER_CORE = 4, 128
+
+
+def measure(
+    task: str, name: str, worlds: int, episodes: dict[str, workloads.Episodes], budget: float
+) -> dict[str, Any]:
+    """Return one simulator's figures. It runs in a fresh process."""
+    began = time.perf_counter()
+    simulator, tiling = SIMULATORS[name](task), np.arange(worlds) % EPISODES
+    building, figures = time.perf_counter() - began, dict[str, Any]()
+    for kind, (spawns, actions) in episodes.items():
+        # Steps first and worlds second, in stretches of equal length.
+        inputs = jax.tree.map(
+            lambda part: np.stack(np.split(part[tiling].swapaxes(0, 1), STRETCHES)), simulator.inputs(spawns, actions)
+        )
+        stretches = [simulator.place(jax.tree.map(lambda part, i=i: part[i], inputs)) for i in range(STRETCHES)]
+        if not figures:
+            began = time.perf_counter()
+            jax.block_until_ready(simulator.advance(simulator.start(spawns[tiling]), stretches[0]))
+            figures["start_seconds"] = building + time.perf_counter() - began
+        times: list[float] = []
+        while sum(times) < budget:
+            state, began = jax.block_until_ready(simulator.start(spawns[tiling])), time.perf_counter()
+            for done, stretch in enumerate(stretches, 1):  # noqa: B007
+                state = jax.block_until_ready(simulator.advance(state, stretch))
+                if (elapsed := time.perf_counter() - began) > PATIENCE * budget:
+                    break
+            times.append(elapsed * STRETCHES / done)
+        figures[f"{kind}_steps_per_second"] = worlds * actions.shape[1] / float(np.median(times))
+        figures["replayed"] = min(figures.get("replayed", 1.0), done / STRETCHES)
+    return figures | memory()
+
+
+def memory() -> dict[str, float]:
+    """Return the process's peak on the host, and what is in use on the GPU, by JAX and Warp together."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    figures = {"host_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6}
+    if machine.on_nvidia_gpu():
+        import warp
+
+        figures["gpu_megabytes"] = (warp.get_device().total_memory - warp.get_device().free_memory) / 1e6
+    return figures
+
+
+def worthwhile(task: str, name: str, worlds: int, gpu: bool) -> bool:
+    if task == "pusht":
+        return name in FOR_ANY_TASK
+    if "mjx" in name:
+        return gpu or worlds <= MOST_MJX_WORLDS_ON_CPU
+    return (gpu and name in FOR_ANY_TASK) or worlds <= MOST_MUJOCO_WORLDS_PER_CORE * machine.usable_cores()
+
+
+def main() -> None:
+    gpu = machine.on_nvidia_gpu()
+    usual = [*FOR_ANY_TASK, "mjx-unordered" if gpu else "mjx", "stock-mujoco", "stock-mjx"]
+    parser = harness.argument_parser(__doc__, "physics")
+    parser.add_argument("--tasks", nargs="+", choices=jaxenvs.list_tasks(), default=jaxenvs.list_tasks())
+    parser.add_argument("--simulators", nargs="+", choices=SIMULATORS, default=usual)
+    parser.add_argument("--worlds", nargs="+", type=int, default=[64, 8192, 32768] if gpu else [1, 64, 4096])
+    parser.add_argument("--kinds", nargs="+", choices=workloads.KINDS, default=workloads.KINDS)
+    parser.add_argument("--budget", type=float, default=1, help="seconds to repeat each figure for (default: 1)")
+    parser.add_argument("--cold", action="store_true", help="give each task and simulator an empty Warp kernel cache")
+    args = parser.parse_args()
+
+    report, spawning = harness.Report(args.out), multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as caches:
+        for task in args.tasks:
+            episodes = {kind: workloads.record(task, kind, range(EPISODES)) for kind in args.kinds}
+            for worlds in args.worlds:
+                for name in (name for name in args.simulators if worthwhile(task, name, worlds, gpu)):
+                    if args.cold:
+                        os.environ["WARP_CACHE_PATH"] = str(Path(caches, task, name))
+                    with concurrent.futures.ProcessPoolExecutor(1, spawning) as process:
+                        figures = process.submit(measure, task, name, worlds, episodes, args.budget).result()
+                    report.add(task=task, simulator=name, worlds=worlds, **figures)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+import json
+import os
+
+import imageio_ffmpeg
+import jax
+import numpy as np
+import pytest
+
+import jaxenvs
+from jaxenvs import cli, hashes, machine
+from jaxenvs.cli import common
+from tests.helpers import run_python, start_python
+
+
+@pytest.fixture(autouse=True)
+def no_cache(monkeypatch):
+    """A command would turn on the compilation cache for all later tests."""
+    monkeypatch.setattr(common, "keep_compiled_code", lambda: None)
+
+
+def run(capsys, *arguments):
+    assert cli.main(["run", *map(str, arguments), "--json"]) == 0
+    return json.loads(capsys.readouterr().out.splitlines()[-1])
+
+
+def test_list_names_every_task(capsys):
+    assert cli.main(["list"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == jaxenvs.list_tasks()
+
+
+def test_run_reports_what_a_rollout_gives(capsys):
+    results = run(capsys, "aloha_insertion", "--num-envs", 3, "--seed", 5)
+    env, policy = jaxenvs.make("aloha_insertion"), jaxenvs.expert("aloha_insertion")
+    steps = jax.vmap(lambda key: jaxenvs.rollout(env, policy, key, 250))(jaxenvs.keys([5, 6, 7])).steps
+    lengths = np.argmax(steps.done, axis=1) + 1
+    assert results["success_rate"] == 1 and results["physics_faults"] == 0 and results["steps_per_second"] > 0
+    assert results["mean_length"] == lengths.mean()
+    assert results["mean_return"] == pytest.approx(
+        np.mean([row[:n].sum() for row, n in zip(steps.reward, lengths, strict=True)])
+    )
+
+
+@pytest.mark.parametrize("backend", ["mujoco", "mjx"])
+def test_a_random_policy_fails(capsys, backend):
+    results = run(capsys, "xarm_lift", "--policy", "random", "--num-envs", 2, "--backend", backend)
+    assert (results["success_rate"], results["mean_length"], results["backend"]) == (0, 50, backend)
+
+
+def test_a_config_takes_overrides_between_options(capsys):
+    results = run(capsys, "env.episode_length=20", "--config", "xarm_lift", "rollout_batch_size=2", "env.image_size=16")
+    assert (results["success_rate"], results["mean_length"], results["num_envs"], results["seed"]) == (1, 20, 2, 1337)
+
+
+@pytest.mark.parametrize("name", ["-film.mp4", "film.gif"])
+def test_a_video_marks_success(capsys, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    run(capsys, "pusht", "--num-envs", 3, f"--video={name}")
+    reader = imageio_ffmpeg.read_frames(tmp_path / name)
+    meta = next(reader)
+    frames = np.array([np.frombuffer(frame, np.uint8).reshape(384, 384, 3) for frame in reader], int)
+    assert meta["size"] == (384, 384) and meta["fps"] == 10 and len(frames) > 20
+    corners = frames[:, [1, 1, 193, 193], [1, 193, 1, 193]]
+    green = corners[..., 1] > corners[..., 0] + 80
+    assert green[0].tolist() == [False] * 4 and green[-1].tolist() == [True, True, True, False]
+    assert (frames[0, 20:170, 20:170] != frames[-1, 20:170, 20:170]).any()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run", "Give one task, or --config FILE. The tasks are: aloha_transfer_cube"),
+        ("run lift", "Unknown task 'lift'. Choose from"),
+        ("run pusht --num-envs 0", "--num-envs must be an integer from 1"),
+        ("run pusht --seed -1", "A seed must be an integer from 0"),
+        ("run pusht --policy best", "expert"),
+        ("run pusht --video film.txt", "Unknown video format '.txt'. Choose from: .mp4, .gif"),
+        ("run pusht --video nowhere/film.gif", "folder nowhere does not exist"),
+        ("run --config pusht env.episode_lenght=3", "Unknown config field 'env.episode_lenght'"),
+        ("run --config pusht env.episode_length=null", "might never end"),
+        ("hashes lift", "Unknown task 'lift'"),
+        ("hashes --file nowhere.json", "nowhere.json"),
+    ],
+)
+def test_bad_input_gets_one_line(capsys, arguments, message):
+    assert cli.main(arguments.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+@pytest.mark.parametrize(
+    ("variables", "advice"), [({}, "jaxenvs[cuda]"), ({"JAX_PLATFORMS": "cpu"}, "unset JAX_PLATFORMS")]
+)
+def test_an_unused_gpu_is_pointed_out(capsys, tmp_path, monkeypatch, variables, advice):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'GPU 0: a stand-in'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setattr(machine, "on_nvidia_gpu", lambda: False)
+    monkeypatch.setattr(os, "environ", {"PATH": str(tmp_path)} | variables)
+    common.start()
+    assert advice in capsys.readouterr().err
+
+
+def test_hashes_are_stored_checked_and_missed(capsys, tmp_path):
+    file = tmp_path / "rollout.json"
+    command = ["hashes", "--backend", "mujoco", "--file", str(file)]
+    assert cli.main([*command, "pusht", "--update"]) == cli.main([*command, "pusht"]) == 0
+    assert "same bits" in capsys.readouterr().out
+    assert cli.main([*command, "xarm_reach"]) == 1
+    assert "no entry for any platform" in capsys.readouterr().out
+    stored = hashes.load(file)
+    stored["pusht"]["mujoco"]["platforms"][hashes.platform_key()]["rewards"] = "0"
+    hashes.save(file, stored)
+    assert cli.main([*command, "pusht"]) == 1
+    assert "the rewards hash differs" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("task", ["pusht", "xarm_reach"])
+def test_a_second_run_compiles_nothing(tmp_path, task):
+    def entries():
+        command = ["-m", "jaxenvs", "run", task, "--num-envs", 1, "--backend", "mjx"]
+        run_python(*command, JAX_COMPILATION_CACHE_DIR=str(tmp_path))
+        return {path.name for path in tmp_path.iterdir()}
+
+    first = entries()
+    assert any("advance" in name for name in first) and entries() == first
+
+
+@pytest.mark.parametrize("command", ["run aloha_insertion --policy random --num-envs 512", "hashes"])
+def test_an_interrupt_ends_a_command_cleanly(command, tmp_path):
+    process = start_python("-m", "jaxenvs", *command.split(), JAX_COMPILATION_CACHE_DIR=str(tmp_path))
+    try:
+        if command == "hashes":
+            process.stdout.readline()
+        else:
+            next(line for line in process.stderr if " 2/400" in line or " 3/400" in line or "1%" in line)
+        process.send_signal(2)
+        _, errors = process.communicate(timeout=120)
+    finally:
+        process.kill()
+    assert process.returncode == 130 and errors.endswith("Interrupted.\n") and "Traceback" not in errors

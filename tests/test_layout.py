@@ -1,0 +1,46 @@
+"""Imports go one way."""
+
+import ast
+
+import pytest
+
+from tests.helpers import ROOT
+
+# Each line imports only from itself and the lines above it.
+LAYERS = [
+    "arithmetic checks machine seeds sharding",
+    "spaces",
+    "core",
+    "physics",
+    "rendering",
+    "transforms",
+    "tasks",
+    "config registry rollouts",
+    "evaluation factory hashes",
+    "bridges",
+    "training",
+    "cli",
+    "__init__ __main__",
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+PACKAGE = ROOT / "jaxenvs"
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("part", sorted({path.relative_to(PACKAGE).parts[0] for path in PACKAGE.rglob("*.py")}))
+def test_imports_come_from_above(part):
+    own = part.removesuffix(".py")
+    for path in [PACKAGE / part] if part.endswith(".py") else (PACKAGE / part).rglob("*.py"):
+        for name in imported(path):
+            package, _, rest = name.partition(".")
+            assert package not in ("tests", "benchmarks"), f"{path} imports {name}"
+            if package == "jaxenvs":
+                assert LEVEL[rest.partition(".")[0] or "__init__"] <= LEVEL[own], f"{path} imports {name}"
