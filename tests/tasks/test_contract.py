@@ -25,7 +25,7 @@ def run(request):
     keys = jaxenvs.keys(range(WORLDS))
     actions = jax.vmap(jax.vmap(env.action_space.sample))(jax.random.split(jax.random.key(9), (STEPS, WORLDS)))
     chex.clear_trace_counter()
-    reset, step = jax.jit(jax.vmap(env.reset)), jax.jit(chex.assert_max_traces(jax.vmap(env.step), n=1))
+    reset, step = jax.jit(jax.vmap(env.reset)), jax.jit(jax.vmap(chex.assert_max_traces(env.step, n=1)))
     history = [reset(keys)]
     for action in actions:
         history.append(step(history[-1][0], action))

@@ -13,7 +13,7 @@ COUNT = 16
 
 # An arm has eight joints and seven actions: its second finger mirrors the first. A gripper's 0 and 1 stand for a
 # finger travel of 18.44 and 58 mm. So joints = OFFSET + SCALE * actions, for the joints in OBSERVED.
-OBSERVED = np.r_[0:7, 8:15]
+OBSERVED = np.r_[0:7, 8:15].astype(np.int32)
 OFFSET = np.tile(np.array([0] * 6 + [0.01844], np.float32), 2)
 SCALE = np.tile(np.array([1] * 6 + [0.058 - 0.01844], np.float32), 2)
 
