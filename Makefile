@@ -4,13 +4,16 @@ BIN := .venv/bin
 CUDA := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),cuda)
 COMMA := ,
 
-.PHONY: run test lint benchmark
+.PHONY: run test test-lerobot lint benchmark
 
 run: .venv/core
 	$(BIN)/jaxenvs run aloha_transfer_cube --policy expert --num-envs 64
 
 test: .venv/dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-lerobot: .venv-lerobot/ready
+	.venv-lerobot/bin/pytest tests/lerobot
 
 lint: .venv/dev
 	$(BIN)/ruff check
@@ -31,3 +34,10 @@ $(BIN)/pip:
 .venv/dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev$(if $(CUDA),$(COMMA)cuda)]" $(PINS)
 	touch $@ .venv/core
+
+# LeRobot needs a newer Python than the rest, and several gigabytes of its own. lerobot-train needs accelerate.
+.venv-lerobot/ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12) and "LeRobot needs Python 3.12 or newer: make test-lerobot PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv-lerobot
+	.venv-lerobot/bin/pip install --quiet --editable ".[lerobot$(if $(CUDA),$(COMMA)cuda)]" "lerobot[accelerate-dep]" pytest
+	touch $@

@@ -1,0 +1,119 @@
+"""Episodes into a LeRobotDataset, through LeRobot's own writer."""
+
+import operator
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import av
+import datasets
+import jax
+import numpy as np
+from lerobot.datasets import LeRobotDataset
+from lerobot.sim.integrations.utils import canonical_observation
+
+from jaxenvs import registry
+from jaxenvs.bridges.lerobot import conventions
+from jaxenvs.bridges.lerobot.episodes import Episode
+
+_DRAWN_AT_ONCE = 10
+
+# LeRobot's encoder, SVT-AV1, kills the process on smaller images.
+_SHORTEST_SIDE = 32
+
+
+class DatasetWriter:
+    """A context in which episodes are added to a new dataset. However it is left, the whole ones can be loaded.
+
+    Args:
+        root: The dataset's folder, which must not exist. It is removed again if no episode was added.
+        task: One of `jaxenvs.list_tasks()`.
+        backend: The engine that plays the episodes, which a replay needs to know.
+        **options: `image_size` and `cameras`, as for `jaxenvs.make`.
+    """
+
+    def __init__(self, root: Path, task: str, backend: str, **options: Any) -> None:
+        env = registry.make(task, obs_type="pixels_agent_pos", backend=backend, **options)
+        if min(env.image_size) < _SHORTEST_SIDE:
+            raise ValueError(f"A video's sides must be at least {_SHORTEST_SIDE} pixels, got {env.image_size}.")
+        self._look = jax.jit(jax.vmap(env.look))
+        self._instruction = conventions.instruction(task)
+
+        settings = conventions.settings(task)
+        shown = canonical_observation(jax.device_get(env.observation_space.sample(jax.random.key(0))))
+        features = {
+            name: _feature("video", image.shape, ("height", "width", "channels"))
+            for name, image in shown.items()
+            if image.dtype == np.uint8
+        }
+        # The spawn's name has no "observation." before it, or LeRobot would train policies to read it.
+        features |= {
+            "observation.state": _feature("float32", shown["observation.state"].shape, settings["state_names"]),
+            "action": _feature("float32", env.action_space.shape, settings["action_names"]),
+            "next.reward": _feature("float32"),
+            "next.success": _feature("bool"),
+            "next.done": _feature("bool"),
+            "spawn": _feature("float32", (env.spawn_size,)) | {"info": {"task": task, "backend": backend}},
+        }
+        _quieten()
+        self._dataset = LeRobotDataset.create(
+            f"local/{task}",
+            settings["fps"],
+            features,
+            root=root,
+            robot_type=settings["robot_type"] or None,
+            video_backend="pyav",  # nothing is decoded here, so there is no need to try TorchCodec and warn
+            streaming_encoding=True,
+            encoder_drop_on_full=False,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._dataset.finalize()
+        if not self.episodes:  # LeRobot would look for the missing ones on the Hub
+            shutil.rmtree(self._dataset.root)
+
+    @property
+    def episodes(self) -> int:
+        """The number of episodes added."""
+        return self._dataset.meta.total_episodes
+
+    def add(self, episode: Episode, on_frame: Callable[[], None]) -> None:
+        """Draw an episode and save it. `on_frame` is called before each frame, and may raise to abandon it."""
+        length = len(episode.actions)
+        for step, obs in enumerate(self._observations(episode)):
+            on_frame()
+            frame = {
+                "action": episode.actions[step],
+                "next.reward": episode.rewards[step, None],
+                "next.success": episode.successes[step, None],
+                "next.done": np.array([step == length - 1]),
+                "spawn": episode.spawn,
+                "task": self._instruction,
+            }
+            self._dataset.add_frame(canonical_observation(obs) | frame)
+        self._dataset.save_episode()
+
+    def _observations(self, episode: Episode) -> Iterator[Any]:
+        length = len(episode.actions)
+        for first in range(0, length, _DRAWN_AT_ONCE):
+            # The last steps are padded, so that one size is compiled.
+            steps = np.minimum(first + np.arange(_DRAWN_AT_ONCE), length - 1)
+            drawn = jax.device_get(self._look(jax.tree.map(operator.itemgetter(steps), episode.worlds)))
+            for row in range(min(_DRAWN_AT_ONCE, length - first)):
+                yield jax.tree.map(operator.itemgetter(row), drawn)
+
+
+def _feature(dtype: str, shape: tuple[int, ...] = (1,), names: tuple[str, ...] = ()) -> dict[str, Any]:
+    return {"dtype": dtype, "shape": shape, "names": list(names) or None}
+
+
+def _quieten() -> None:
+    """Keep the encoder, FFmpeg and the table writer to their errors. Each would print for every episode."""
+    os.environ.setdefault("SVT_LOG", "1")
+    av.logging.set_libav_level(av.logging.ERROR)
+    datasets.disable_progress_bars()

@@ -1,0 +1,69 @@
+"""Episodes for a dataset. They are played a batch at a time and kept as states, which are far smaller than images."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxenvs.evaluation import Evaluation
+from jaxenvs.seeds import keys
+from jaxenvs.tasks.base import World
+
+_BATCH = 64
+
+
+class Episode(NamedTuple):
+    """One world's episode, in NumPy.
+
+    Attributes:
+        spawn: The start.
+        worlds: For each step, the world before it.
+        actions: For each step, the action as the task applied it: clipped to its bounds.
+        rewards, successes: What each step came to.
+        fault: Whether a physics fault cut the episode short.
+    """
+
+    spawn: np.ndarray
+    worlds: World
+    actions: np.ndarray
+    rewards: np.ndarray
+    successes: np.ndarray
+    fault: bool
+
+
+def play(evaluation: Evaluation, seed: int, expected: int, on_step: Callable[[], None]) -> Iterator[Episode]:
+    """Yield the episodes of `seed`, `seed + 1` and so on, without end.
+
+    Args:
+        evaluation: The policy and its environment.
+        seed: The first episode's.
+        expected: How many episodes are likely to be taken, so that a few do not cost a whole batch.
+        on_step: Called before each step of a batch. It may raise to stop the play.
+    """
+    for size in itertools.chain([min(expected, _BATCH)], itertools.repeat(_BATCH)):
+        yield from _batch(evaluation, range(seed, seed + size), on_step)
+        seed += size
+
+
+def _batch(evaluation: Evaluation, seeds: range, on_step: Callable[[], None]) -> Iterator[Episode]:
+    env = evaluation.env
+    task: Any = env.unwrapped
+    # Begun from a key, an xArm world is interpolated, and its spawn would not give the same bits again.
+    spawns = np.asarray(jax.vmap(task.draw_spawn)(keys(seeds)))
+    progress, advance = evaluation.compile(seeds, spawns)
+
+    rows = []
+    while not np.all(jax.device_get(progress.score.ended)):
+        on_step()
+        world, progress = env.task_state(progress.state).world, advance(progress)
+        rows.append(jax.device_get((world, progress.action, progress.step.reward, progress.step.info["is_success"])))
+    columns = jax.tree.map(lambda *steps: np.stack(steps, axis=1), *rows)
+
+    score, bounds = jax.device_get(progress.score), task.action_space
+    for index, spawn in enumerate(spawns):
+        steps = operator.itemgetter(np.s_[index, : score.length[index]])
+        worlds, actions, rewards, successes = jax.tree.map(steps, columns)
+        yield Episode(spawn, worlds, actions.clip(bounds.low, bounds.high), rewards, successes, score.fault[index])

@@ -1,0 +1,20 @@
+import numpy as np
+import torch
+from lerobot.policies import PreTrainedPolicy
+
+from .configuration_scripted import ScriptedConfig
+
+
+class ScriptedPolicy(PreTrainedPolicy):
+    config_class, name = ScriptedConfig, "scripted"
+    forward = get_optim_params = predict_action_chunk = None
+
+    def __init__(self, config, **_):
+        super().__init__(config)
+        self._batches = iter(torch.from_numpy(np.load(config.script)))
+
+    def reset(self):
+        self._steps = iter(next(self._batches))
+
+    def select_action(self, batch):
+        return next(self._steps)
