@@ -3,6 +3,8 @@
 import jax
 import jax.numpy as jnp
 
+from jaxenvs.arithmetic import product, total
+
 _SHORTFALL = 0.2
 
 
@@ -12,9 +14,19 @@ def dense_reward(progress: jax.Array, success: jax.Array) -> jax.Array:
     Every unsolved step costs something and an ended episode costs nothing, so finishing pays more than hovering near
     success, at any discount and whether or not success ends the episode.
     """
-    return jnp.where(success, 0, (1 - _SHORTFALL) * progress - 1)
+    return jnp.where(success, 0, product(1 - _SHORTFALL, progress) - 1)
 
 
 def nearness(distance: jax.Array, *scales: float) -> jax.Array:
     """Return 1 at no distance, falling to 0. A long scale draws a policy from afar, and a short one makes it exact."""
-    return jnp.stack([1 - jnp.tanh(distance / scale) for scale in scales]).mean()
+    return blend(*((1 / len(scales), 1 - jnp.tanh(distance / scale)) for scale in scales))
+
+
+def ramp(value: jax.Array, zero: float, one: float) -> jax.Array:
+    """Return 0 for a value at or beyond `zero`, 1 at or beyond `one`, and a straight line between."""
+    return jnp.clip((value - zero) / (one - zero), 0, 1)
+
+
+def blend(*terms: tuple[float, jax.Array]) -> jax.Array:
+    """Return the sum of (weight, term) pairs."""
+    return total(jnp.stack([product(weight, term) for weight, term in terms]))

@@ -3,11 +3,11 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.numpy.linalg import norm
 
+from jaxenvs.arithmetic import norm
 from jaxenvs.core import Observation
 from jaxenvs.tasks.pusht import scene
-from jaxenvs.tasks.shaping import nearness
+from jaxenvs.tasks.shaping import blend, nearness, ramp
 
 
 def progress(obs: Observation) -> jax.Array:
@@ -18,5 +18,5 @@ def progress(obs: Observation) -> jax.Array:
     pose, goal = scene.centred(obs["environment_state"]), scene.centred(jnp.asarray(scene.GOAL))
     shift, turn = norm(pose[:2] - goal[:2]), jnp.abs((pose[2] - goal[2] + np.pi) % (2 * np.pi) - np.pi)
     beside = nearness(jnp.maximum(norm(obs["agent_pos"] - pose[:2]) - 80, 0), 150)
-    both = nearness(jnp.hypot(shift, 60 * turn), 60, 15)  # a radian moves the T's ends by about 60
-    return 0.1 * beside + 0.3 * nearness(shift, 200) + 0.3 * (1 - turn / np.pi) + 0.3 * both
+    both = nearness(norm(jnp.stack([shift, 60 * turn])), 60, 15)  # a radian moves the T's ends by about 60
+    return blend((0.1, beside), (0.3, nearness(shift, 200)), (0.3, ramp(turn, np.pi, 0)), (0.3, both))

@@ -2,10 +2,10 @@
 
 import jax
 import jax.numpy as jnp
-from jax.numpy.linalg import norm
 
+from jaxenvs.arithmetic import norm, product, quotient
 from jaxenvs.core import Observation
-from jaxenvs.tasks.shaping import nearness
+from jaxenvs.tasks.shaping import blend, nearness, ramp
 from jaxenvs.tasks.xarm.base import TABLE_CENTRE
 
 
@@ -14,10 +14,10 @@ def lift(obs: Observation) -> jax.Array:
     state = obs["environment_state"]
     gap, angle, still_to_rise = state[:3] - state[6:9], state[27], state[25] - TABLE_CENTRE[2]
     # The cube stops the fingers well short of this angle. Past it they have closed on nothing, and cannot take it.
-    room = jnp.clip((0.6 - angle) / 0.3, 0, 1)
+    room = ramp(angle, 0.6, 0.3)
     approach = nearness(norm(gap), 0.3, 0.05) * (1 + room) / 2
-    grip = nearness(jnp.maximum(norm(gap) - 0.02, 0), 0.02) * jnp.clip(angle / 0.2, 0, 1) * room
-    return 0.3 * approach + grip * (0.1 + 0.6 * jnp.clip(1 - still_to_rise / 0.15, 0, 1))
+    grip = nearness(jnp.maximum(norm(gap) - 0.02, 0), 0.02) * ramp(angle, 0, 0.2) * room
+    return blend((0.3, approach), (0.1, grip), (0.6, grip * ramp(still_to_rise, 0.15, 0)))
 
 
 def reach(obs: Observation) -> jax.Array:
@@ -29,8 +29,8 @@ def push(obs: Observation) -> jax.Array:
     """Get behind the cube as seen from the goal, and bring the cube there."""
     hand, _, goal, cube = obs["environment_state"][:12].reshape(4, 3)
     remaining = norm(goal - cube)
-    behind = cube.at[:2].add(-0.04 * (goal - cube)[:2] / jnp.maximum(remaining, 1e-3))
-    return 0.3 * nearness(norm(hand - behind), 0.2, 0.05) + 0.7 * nearness(remaining, 0.3)
+    behind = cube - product(0.04, quotient((goal - cube).at[2].set(0), jnp.maximum(remaining, 1e-3)))
+    return blend((0.3, nearness(norm(hand - behind), 0.2, 0.05)), (0.7, nearness(remaining, 0.3)))
 
 
 def peg_in_box(obs: Observation) -> jax.Array:
@@ -38,5 +38,5 @@ def peg_in_box(obs: Observation) -> jax.Array:
     _, _, box, peg = obs["environment_state"][:12].reshape(4, 3)
     aside = norm((peg - box)[:2])
     over = nearness(aside, 0.05)
-    clear = jnp.clip((peg - box)[2] / 0.12, 0, 1)
-    return 0.4 * nearness(aside, 0.3) + 0.2 * jnp.maximum(clear, over) + 0.4 * over * nearness(norm(peg - box), 0.15)
+    clear = jnp.maximum(ramp((peg - box)[2], 0, 0.12), over)
+    return blend((0.4, nearness(aside, 0.3)), (0.2, clear), (0.4, over * nearness(norm(peg - box), 0.15)))
