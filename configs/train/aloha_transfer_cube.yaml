@@ -1,6 +1,6 @@
 cpu:
-  steps: 2_048_000
-  checkpoint_every: 204_800
+  steps: 1_536_000
+  checkpoint_every: 128_000
   num_envs: 128
   unroll_length: 25
   minibatches: 8
@@ -9,8 +9,10 @@ cpu:
   value_layers: [128, 128]
   learning_rate: 0.0007
   discount: 0.98
-  curve_episodes: 8
-  test_episodes: 64
+  curve_episodes: 16
+  test_episodes: 128
+  # Short episodes spend fewer steps on a dropped object. The final test has the task's own length.
+  env: {reward: dense, episode_length: 100}
 
 gpu:
   steps: 81_920_000
@@ -25,3 +27,4 @@ gpu:
   discount: 0.98
   curve_episodes: 256
   test_episodes: 1024
+  env: {reward: dense, episode_length: 150}

@@ -1,5 +1,5 @@
 cpu:
-  steps: 400_000
+  steps: 600_000
   checkpoint_every: 40_000
   num_envs: 64
   unroll_length: 25

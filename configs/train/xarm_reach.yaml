@@ -1,9 +1,9 @@
 cpu:
-  steps: 25_600
-  checkpoint_every: 6400
-  num_envs: 64
+  steps: 102_400
+  checkpoint_every: 12_800
+  num_envs: 128
   unroll_length: 10
-  minibatches: 4
+  minibatches: 8
   epochs: 8
   policy_layers: [64, 64]
   value_layers: [64, 64]

@@ -4,9 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from jaxenvs.cli import hashes, listing, run
+from jaxenvs.cli import hashes, listing, record, run, train
 
-_COMMANDS = {"list": listing, "run": run, "hashes": hashes}
+_COMMANDS = {"list": listing, "run": run, "train": train, "record": record, "hashes": hashes}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

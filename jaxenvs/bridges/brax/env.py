@@ -1,5 +1,7 @@
 """One world behind Brax's interface, and the batch of them that its trainers step."""
 
+# mypy: disable-error-code="import-untyped"
+
 from typing import Any
 
 import jax
@@ -36,7 +38,8 @@ class BraxEnv(envs.Env):
 
     @property
     def observation_size(self) -> int | dict[str, tuple[int, ...]]:
-        shapes: Any = {name: space.shape for name, space in self._episodes.observation_space.items()}
+        space: Any = self._episodes.observation_space
+        shapes = {name: space[name].shape for name in space}
         return shapes["state"][0] if list(shapes) == ["state"] else shapes
 
     @property

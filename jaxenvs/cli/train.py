@@ -1,0 +1,97 @@
+"""`jaxenvs train`."""
+
+import argparse
+import dataclasses
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+from tqdm import tqdm
+
+from jaxenvs import machine
+from jaxenvs.bridges.extras import needs_extra
+from jaxenvs.cli import common
+from jaxenvs.core import Env
+from jaxenvs.evaluation import Evaluation, summary
+from jaxenvs.registry import list_tasks, make
+from jaxenvs.seeds import as_seeds
+from jaxenvs.training import checkpoint, settings
+from jaxenvs.training.checkpoint import Checkpoint
+
+HELP = "learn a policy with Brax's PPO, save it, and measure its success on fresh seeds"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", choices=list_tasks(), metavar="TASK", help=", ".join(list_tasks()))
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="settings, such as steps=1e6")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the checkpoint and the curve")
+    parser.add_argument("--seed", type=int, metavar="S", help="default: 0")
+    existing = parser.add_mutually_exclusive_group()
+    existing.add_argument("--resume", action="store_true", help="go on from the checkpoint in DIR, with its settings")
+    existing.add_argument("--overwrite", action="store_true", help="replace the checkpoint and the curve in DIR")
+    common.add_backend(parser)
+    common.add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    began = time.perf_counter()
+    run = _resumed(args) if args.resume else _new(args)
+    env = make(args.task, **{"backend": args.backend, **run.settings["env"]})
+    common.start()
+    if run.steps < run.settings["steps"]:
+        run = _train(env, run, args.out)
+
+    # The reference's reward and episode, and the file's own weights, just as `jaxenvs run` would play them.
+    count = run.settings["test_episodes"]
+    common.say(f"Testing on the seeds 0 to {count - 1}, which training never meets.")
+    evaluation = Evaluation(make(args.task, backend=env.backend), checkpoint.load_policy(args.out))
+    progress, advance = evaluation.compile(range(count))
+    while not all(jax.device_get(progress.score.ended)):
+        progress = advance(progress)
+
+    results: dict[str, Any] = {"task": args.task, "out": str(args.out), "seed": run.seed, "steps": run.steps}
+    results |= {"episodes": count, **summary(progress.score, count), "seconds": time.perf_counter() - began}
+    common.report(results | {"device": machine.describe_device()}, args.json)
+    return 0
+
+
+def _new(args: argparse.Namespace) -> Checkpoint:
+    if args.out.exists() and any(args.out.iterdir()) and not args.overwrite:
+        raise FileExistsError(f"{args.out} is not empty. Add --resume or --overwrite, or choose another folder.")
+    chosen = settings.checked(settings.shipped(args.task, "gpu" if machine.on_nvidia_gpu() else "cpu"), args.overrides)
+    return Checkpoint(args.task, int(as_seeds(args.seed or 0)), dataclasses.asdict(chosen))
+
+
+def _resumed(args: argparse.Namespace) -> Checkpoint:
+    run = checkpoint.load(args.out, args.task)
+    if args.seed not in (None, run.seed):
+        raise ValueError(f"{args.out} was begun with the seed {run.seed}, not {args.seed}. Leave --seed out.")
+    chosen = dataclasses.asdict(settings.checked(run.settings, args.overrides))
+    for name in ("policy_layers", "value_layers"):
+        if chosen[name] != run.settings[name]:
+            raise ValueError(f"{name} cannot change in a resumed run. It is {run.settings[name]}.")
+    return dataclasses.replace(run, settings=chosen)
+
+
+def _train(env: Env, run: Checkpoint, folder: Path) -> Checkpoint:
+    chosen, devices = settings.Settings(**run.settings), jax.local_device_count()
+    if chosen.num_envs % (chosen.minibatches * devices):
+        raise ValueError(f"On {devices} devices num_envs must be a multiple of {chosen.minibatches * devices}.")
+    with needs_extra("brax"):
+        from jaxenvs.training import curve, ppo
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()  # a folder that cannot be written should not cost a compilation
+
+    count, steps = chosen.schedule(run.steps)
+    common.say(f"Compiling PPO for {run.task} with {chosen.num_envs} worlds. The bar moves at each checkpoint.")
+    with tqdm(initial=run.steps, total=run.steps + count * steps, unit="step", unit_scale=True, desc=run.task) as bar:
+
+        def on_checkpoint(latest: Checkpoint) -> None:
+            latest.save(folder)
+            curve.plot(latest, folder)
+            bar.set_postfix(success=f"{latest.curve[-1].success_rate:.0%}", refresh=False)
+            bar.update(latest.steps - bar.n)
+
+        return ppo.learn(env, run, on_checkpoint)

@@ -1,0 +1,92 @@
+import dataclasses
+import json
+import os
+
+import jax
+import numpy as np
+import pytest
+from brax.training.acme import running_statistics
+from brax.training.agents.ppo.networks import make_inference_fn
+
+import jaxenvs
+from jaxenvs.training import checkpoint, load_policy, ppo, settings
+from jaxenvs.training.adapters import ADAPTERS
+from tests.helpers import FIXTURES, assert_same_bits, run_python
+
+# Written once, by the first release. Never rewrite them: users have files like these.
+FORMAT_1 = FIXTURES / "checkpoint_format_1"
+ADAPTERS_1 = FIXTURES / "adapters_format_1.npz"
+
+
+def test_a_checkpoint_of_format_1_plays_without_brax():
+    code = f"""
+import sys
+sys.modules.update(brax=None, matplotlib=None)
+from jaxenvs.cli import main
+sys.exit(main(["run", "xarm_reach", "--policy", {str(FORMAT_1)!r}, "--num-envs", "16", "--json"]))
+"""
+    assert json.loads(run_python("-c", code).splitlines()[-1])["success_rate"] == 1
+
+
+def test_a_checkpoint_of_format_1_gives_brax_the_policy_that_it_plays():
+    saved, adapter = checkpoint.load(FORMAT_1), ADAPTERS["xarm_reach"]
+    params = ppo._params(saved)
+    assert_same_bits(ppo._arrays(params), saved.arrays)
+    network = ppo._networks(settings.checked(saved.settings), 14, 3, running_statistics.normalize)
+
+    def both(obs, key):
+        output, _ = make_inference_fn(network)(params, deterministic=True)(adapter.features(obs), key)
+        return adapter.action(obs, output), saved.policy()(None, obs, key)[1]
+
+    state = saved.arrays["inputs/mean"] + np.random.default_rng(0).normal(0, 0.05, 14).astype(np.float32)
+    np.testing.assert_allclose(*jax.jit(both)({"environment_state": state}, jax.random.key(0)), atol=1e-5)
+
+
+@pytest.mark.parametrize("task", jaxenvs.list_tasks())
+def test_weights_of_format_1_keep_their_meaning(task):
+    with np.load(ADAPTERS_1) as file:
+        stored = {name.removeprefix(f"{task}/"): file[name] for name in file if name.startswith(f"{task}/")}
+    adapter = ADAPTERS[task]
+    features, action = jax.jit(lambda x: (adapter.features(x), adapter.action(x, x["output"])))(stored)
+    np.testing.assert_allclose(features, stored["features"], rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(action, stored["action"], rtol=1e-4, atol=1e-4)
+
+
+def test_a_save_that_is_stopped_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
+    old = checkpoint.load(FORMAT_1)
+    old.save(tmp_path)
+
+    def interrupt(descriptor):
+        assert checkpoint.load(tmp_path).seed == old.seed  # what a kill at this moment would leave
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        dataclasses.replace(old, seed=5).save(tmp_path)
+    found = checkpoint.load(tmp_path)
+    assert (found.task, found.seed, found.settings, found.curve) == (old.task, old.seed, old.settings, old.curve)
+    assert_same_bits(found.arrays, old.arrays)
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.npz"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"header": json.dumps({"format": 2})}, r"format 2.*Upgrade"),
+        ({"header": np.array({"format": 1})}, "allow_pickle=False"),
+        ({"header": None}, "header"),
+        ({"inputs/std": None}, "inputs/std"),
+    ],
+)
+def test_a_strange_file_is_refused_with_the_cause(tmp_path, change, message):
+    with np.load(FORMAT_1 / "checkpoint.npz") as file:
+        arrays = {name: array for name, array in (dict(file) | change).items() if array is not None}
+    np.savez(tmp_path / "checkpoint.npz", **arrays)
+    with pytest.raises(ValueError, match=message):
+        load_policy(tmp_path)
+
+
+def test_a_cut_file_is_refused(tmp_path):
+    (tmp_path / "checkpoint.npz").write_bytes((FORMAT_1 / "checkpoint.npz").read_bytes()[:2000])
+    with pytest.raises(ValueError, match="cannot be read as a checkpoint"):
+        load_policy(tmp_path)

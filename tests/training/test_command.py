@@ -1,0 +1,104 @@
+import json
+import shutil
+import signal
+import sys
+import time
+
+import pytest
+
+import jaxenvs
+from jaxenvs.cli import common, main
+from jaxenvs.training import checkpoint, settings
+from tests.helpers import FIXTURES, start_python
+
+
+@pytest.fixture(autouse=True)
+def leave_the_compilation_cache_alone(monkeypatch):
+    monkeypatch.setattr(common, "start", lambda: None)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return shutil.copytree(FIXTURES / "checkpoint_format_1", tmp_path / "saved")
+
+
+def results_of(capsys, *arguments):
+    assert main([*map(str, arguments), "--json"]) == 0
+    return json.loads(capsys.readouterr().out.splitlines()[-1])
+
+
+def test_a_run_on_two_devices_learns_to_reach_is_interrupted_resumes_on_one_and_plays(tmp_path, capsys):
+    out = tmp_path / "runs" / "reach"
+    flags = {"JAX_NUM_CPU_DEVICES": "2", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+    line = f"-m jaxenvs train xarm_reach steps=38.4e6 checkpoint_every=38400 test_episodes=32 --seed {2**40} --out"
+    process = start_python(*line.split(), out, **flags)
+    try:
+        while not (out / "curve.png").exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=600)[1]
+    finally:
+        process.kill()
+    assert process.returncode == 130, errors
+    assert "Traceback" not in errors
+    before = checkpoint.load(out)
+
+    steps = before.steps + 1280  # one update, which from fresh weights would reach nothing
+    results = results_of(capsys, "train", "xarm_reach", f"steps={steps}", "--out", out, "--resume")
+    assert (results["steps"], results["seed"]) == (steps, 2**40)
+    assert results["success_rate"] >= 0.9
+    after = checkpoint.load(out)
+    assert after.curve[: len(before.curve)] == before.curve
+    assert after.curve[-1].success_rate >= 0.9
+    assert (out / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+    played = results_of(capsys, "run", "xarm_reach", "--policy", out, "--num-envs", results["episodes"])
+    assert played["mean_return"] == results["mean_return"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train xarm_reach --out SAVED", "--resume or --overwrite"),
+        ("train xarm_reach --out SAVED/checkpoint.npz --overwrite", "Not a directory"),
+        ("train xarm_reach --out NEW --resume", "has no checkpoint.npz"),
+        ("train pusht --out SAVED --resume", "trained on xarm_reach, not on pusht"),
+        ("train xarm_reach --out SAVED --resume --seed 3", "begun with the seed 0"),
+        ("train xarm_reach --out SAVED --resume policy_layers=[4]", "policy_layers cannot change"),
+        ("train xarm_reach --out NEW --seed -1", "A seed must be"),
+        ("train xarm_reach --out NEW stepz=1", "Choose from: steps,"),
+        ("train xarm_reach --out NEW steps", "key=value"),
+        ("train xarm_reach --out NEW steps=many", "Bad setting steps"),
+        ("train xarm_reach --out NEW steps=0", "steps must be"),
+        ("train xarm_reach --out NEW value_layers=[8", "Bad setting"),
+        ("train xarm_reach --out NEW value_layers=[0]", "value_layers must be"),
+        ("train xarm_reach --out NEW learning_rate=.nan", "learning_rate must be"),
+        ("train xarm_reach --out NEW discount=1", "below 1"),
+        ("train xarm_reach --out NEW num_envs=7", "multiple of minibatches"),
+        ("train xarm_reach --out NEW env=3", "Bad setting"),
+        ("train xarm_reach --out NEW env.reward=rich", "Choose from: reference, dense"),
+        ("train xarm_reach --out NEW env.obs_type=pixels", "state observation"),
+        ("train xarm_reach --out NEW env.episode_length=null", "cannot be null"),
+        # These get as far as the import, which `sys.modules` refuses here.
+        ("train xarm_reach --out NEW", "pip install 'jaxenvs[brax]'"),
+        ("train xarm_reach --out SAVED --overwrite", "pip install 'jaxenvs[brax]'"),
+        ("run pusht --policy SAVED", "trained on xarm_reach, not on pusht"),
+        ("run pusht --policy NEW", "Choose from: expert, random, or a folder"),
+    ],
+)
+def test_bad_input_names_its_cause_and_touches_nothing(saved, capsys, monkeypatch, line, message):
+    monkeypatch.setitem(sys.modules, "jaxenvs.training.ppo", None)
+    monkeypatch.delattr(jaxenvs.training, "ppo", raising=False)
+    new, before = saved.with_name("new"), (saved / "checkpoint.npz").read_bytes()
+    assert main([word.replace("SAVED", str(saved)).replace("NEW", str(new)) for word in line.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert (saved / "checkpoint.npz").read_bytes() == before
+    assert not new.exists()
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+@pytest.mark.parametrize("task", jaxenvs.list_tasks())
+def test_every_task_has_settings_that_come_out_even(task, device):
+    chosen = settings.checked(settings.shipped(task, device))
+    assert jaxenvs.make(task, **chosen.env).reward == "dense"
+    assert chosen.schedule(0) == (chosen.steps / chosen.checkpoint_every, chosen.checkpoint_every)

@@ -1,0 +1,9 @@
+import jax
+
+from examples import flax_training
+
+
+def test_the_flax_example_learns_to_reach():
+    rewards, success = flax_training.train(jax.random.key(0))
+    assert rewards[-1] > rewards[0]
+    assert success >= 0.9

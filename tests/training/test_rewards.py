@@ -1,0 +1,67 @@
+import dataclasses
+import functools
+
+import jax
+import mujoco
+import numpy as np
+import pytest
+
+import jaxenvs
+from jaxenvs.tasks.aloha import servos, shaping
+from jaxenvs.tasks.aloha.kinematics import LEFT, RIGHT
+from tests.helpers import assert_same_bits, pick
+from tests.transforms.toy import Toy
+
+
+@functools.cache
+def expert_steps(task, reward):
+    env = jaxenvs.make(task, reward=reward, backend="mujoco")
+    length = min(env.episode_length, 300)
+    play = jax.vmap(lambda key: jaxenvs.rollout(env, jaxenvs.expert(task), key, length).steps)
+    return jax.device_get(jax.jit(play)(jaxenvs.keys(range(4))))
+
+
+@pytest.mark.parametrize("task", jaxenvs.list_tasks())
+def test_the_dense_reward_rises_as_the_expert_works_and_finishing_beats_hovering(task):
+    steps = expert_steps(task, "dense")
+    solved = steps.info["is_success"]
+    for rewards, end in zip(steps.reward, solved.argmax(axis=1), strict=True):
+        thirds = [part.mean() for part in np.array_split(rewards[:end], 3)]
+        assert thirds[0] < thirds[1] < thirds[2]
+    # An ended episode earns 0 for ever, which is more at every step than any unsolved state does.
+    assert (steps.reward[solved] == 0).all()
+    assert ((steps.reward[~solved] >= -1) & (steps.reward[~solved] <= -0.2)).all()
+
+
+@pytest.mark.parametrize("task", jaxenvs.list_tasks())
+def test_progress_has_the_same_bits_alone_and_in_a_batch(task):
+    progress = type(jaxenvs.make(task)).progress
+    obs = jax.tree.map(lambda leaf: leaf[0], expert_steps(task, "dense").obs)
+    alone = jax.jit(progress)
+    expected = np.stack([alone(pick(obs, step)) for step in range(len(obs["agent_pos"]))])
+    assert_same_bits(jax.jit(jax.vmap(progress))(obs), expected)
+
+
+def test_the_dense_reward_changes_nothing_else():
+    dense, reference = (expert_steps("xarm_reach", reward) for reward in ("dense", "reference"))
+    assert (dense.reward != reference.reward).all()
+    assert_same_bits(dataclasses.replace(dense, reward=reference.reward), reference)
+    assert jaxenvs.make("xarm_reach").reward == "reference"
+
+
+def test_only_a_task_with_progress_offers_it():
+    with pytest.raises(ValueError, match=r"Choose from: reference, dense\."):
+        jaxenvs.make("pusht", reward="shaped")
+    with pytest.raises(ValueError, match=r"Choose from: reference\."):
+        Toy(reward="dense")
+
+
+def test_aloha_s_grippers_are_found_with_the_forearm_rolled():
+    model = jaxenvs.make("aloha_transfer_cube").scene.model
+    data, joints = mujoco.MjData(model), np.random.default_rng(0).uniform(-1, 1, 14).astype(np.float32)
+    data.qpos[servos.OBSERVED] = joints
+    mujoco.mj_kinematics(model, data)
+    for side, name, arm in zip((LEFT, RIGHT), ("left", "right"), joints.reshape(2, 7), strict=True):
+        wrist = data.body(f"vx300s_{name}/wrist_link")
+        expected = wrist.xpos + 0.215 * wrist.xmat.reshape(3, 3)[:, 0]
+        np.testing.assert_allclose(jax.jit(shaping._gripper, static_argnums=0)(side, arm), expected, atol=1e-3)
