@@ -14,10 +14,6 @@ from omegaconf.errors import OmegaConfBaseException
 from jaxenvs.checks import check_choice, check_count
 from jaxenvs.seeds import as_seeds
 
-# A wheel has the YAML files inside the package, and a checkout has them beside it.
-_PACKAGE = Path(__file__).parent
-_FOLDERS = (_PACKAGE / "configs", _PACKAGE.parent / "configs")
-
 _TASKS = {
     "simxarm": {name: f"xarm_{name}" for name in ("lift", "reach", "push", "peg_in_box")},
     "aloha": {prefix + name: f"aloha_{name}" for prefix in ("sim_", "") for name in ("insertion", "transfer_cube")},
@@ -107,8 +103,14 @@ def load_config(cfg: Any, overrides: Iterable[str] = ()) -> Config:
     return checked
 
 
+def shipped_folder() -> Path:
+    """Return the folder of the package's YAML files. A wheel has it inside the package, and a checkout beside it."""
+    package = Path(__file__).parent
+    return next(filter(Path.is_dir, (package / "configs", package.parent / "configs")))
+
+
 def _shipped() -> dict[str, Path]:
-    return {path.stem: path for path in next(filter(Path.is_dir, _FOLDERS)).glob("*.yaml")}
+    return {path.stem: path for path in shipped_folder().glob("*.yaml")}
 
 
 def _read(source: str | os.PathLike[str]) -> DictConfig:

@@ -1,7 +1,5 @@
 """Brax's PPO, run from one checkpoint to the next."""
 
-# mypy: disable-error-code="import-untyped"
-
 import dataclasses
 import functools
 import time

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -11,7 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from jaxenvs.checks import check_choice, check_count
-from jaxenvs.config import _FOLDERS
+from jaxenvs.config import shipped_folder
 from jaxenvs.registry import list_tasks
 
 
@@ -63,7 +62,7 @@ class Settings:
 def shipped(task: str, device: str) -> dict[str, Any]:
     """Return the package's settings for a task on a "cpu" or a "gpu"."""
     check_choice("task", task, list_tasks())
-    return yaml.safe_load((next(filter(Path.is_dir, _FOLDERS)) / "train" / f"{task}.yaml").read_text())[device]
+    return yaml.safe_load((shipped_folder() / "train" / f"{task}.yaml").read_text())[device]
 
 
 def checked(values: Mapping[str, Any], overrides: Iterable[str] = ()) -> Settings:

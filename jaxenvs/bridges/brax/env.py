@@ -1,7 +1,5 @@
 """One world behind Brax's interface, and the batch of them that its trainers step."""
 
-# mypy: disable-error-code="import-untyped"
-
 from typing import Any
 
 import jax

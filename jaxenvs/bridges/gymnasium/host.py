@@ -74,7 +74,7 @@ class HostWorlds:
         env = view(reference.extra_info(make(task, obs_type=view.obs_type, episode_length=episode_length, **options)))
 
         self.task, self.render_mode = task, render_mode
-        self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": reference.fps}
+        self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": 1 / make(task).step_seconds}
         space = env.observation_space[view.entry] if view.entry else env.observation_space
         self.observation_space = _widened(spaces.to_gymnasium(space))
         self.action_space = spaces.to_gymnasium(env.action_space)

@@ -37,7 +37,6 @@ class Reference(NamedTuple):
         views: By `obs_type`. The first is the default.
         observation_size: The default height and width of an observed image.
         visualization_size: Those of `render`'s image.
-        fps: Steps per simulated second.
         extra_info: Adds the entries of the reference's `info` that the task's lacks.
     """
 
@@ -45,7 +44,6 @@ class Reference(NamedTuple):
     views: dict[str, View]
     observation_size: tuple[int, int]
     visualization_size: tuple[int, int]
-    fps: float
     extra_info: Transform = Compose()
 
 
@@ -71,11 +69,11 @@ _PUSHT_VIEWS = {
 }
 
 REFERENCES = {
-    "aloha_transfer_cube": Reference("AlohaTransferCube", _ALOHA_VIEWS, (480, 640), (480, 640), fps=50),
-    "aloha_insertion": Reference("AlohaInsertion", _ALOHA_VIEWS, (480, 640), (480, 640), fps=50),
-    "xarm_lift": Reference("XarmLift", _XARM_VIEWS, (84, 84), (680, 680), fps=12.5),
-    "xarm_reach": Reference("XarmReach", _XARM_VIEWS, (84, 84), (680, 680), fps=12.5),
-    "xarm_push": Reference("XarmPush", _XARM_VIEWS, (84, 84), (680, 680), fps=12.5),
-    "xarm_peg_in_box": Reference("XarmPegInBox", _XARM_VIEWS, (84, 84), (680, 680), fps=25),
-    "pusht": Reference("PushT", _PUSHT_VIEWS, (96, 96), (680, 680), fps=10, extra_info=_PushTInfo()),
+    "aloha_transfer_cube": Reference("AlohaTransferCube", _ALOHA_VIEWS, (480, 640), (480, 640)),
+    "aloha_insertion": Reference("AlohaInsertion", _ALOHA_VIEWS, (480, 640), (480, 640)),
+    "xarm_lift": Reference("XarmLift", _XARM_VIEWS, (84, 84), (680, 680)),
+    "xarm_reach": Reference("XarmReach", _XARM_VIEWS, (84, 84), (680, 680)),
+    "xarm_push": Reference("XarmPush", _XARM_VIEWS, (84, 84), (680, 680)),
+    "xarm_peg_in_box": Reference("XarmPegInBox", _XARM_VIEWS, (84, 84), (680, 680)),
+    "pusht": Reference("PushT", _PUSHT_VIEWS, (96, 96), (680, 680), extra_info=_PushTInfo()),
 }

@@ -37,7 +37,7 @@ def settings(task: str) -> dict[str, Any]:
         "action_names": _XARM_NAMES[: make(task).action_space.shape[0]],
         "robot_type": "xarm",
     }
-    own, rate = _own_settings(task), float(REFERENCES[task].fps)
+    own, rate = _own_settings(task), 1 / make(task).step_seconds
     described = {name: own.get(name, "") for name in xarm} if own else xarm
     return described | {"fps": int(rate) if rate.is_integer() else _FractionalRate(rate)}
 
