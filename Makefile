@@ -20,7 +20,7 @@ lint: .venv/dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-benchmark: .venv/core
+benchmark: .venv/dev
 	$(BIN)/python -m benchmarks.physics
 
 $(BIN)/pip:

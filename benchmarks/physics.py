@@ -18,8 +18,6 @@ batch size gets a process of its own, so that its start-up time and memory are i
 import concurrent.futures
 import multiprocessing
 import os
-import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -27,6 +25,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import psutil
 
 import jaxenvs
 from benchmarks import harness, workloads
@@ -50,7 +49,7 @@ def measure(
     """Return one simulator's figures. It runs in a fresh process."""
     began = time.perf_counter()
     simulator, tiling = SIMULATORS[name](task), np.arange(worlds) % EPISODES
-    building, figures = time.perf_counter() - began, dict[str, Any]()
+    building, figures, replayed = time.perf_counter() - began, dict[str, Any](), 1.0
     for kind, (spawns, actions) in episodes.items():
         # Steps first and worlds second, in stretches of equal length.
         inputs = jax.tree.map(
@@ -70,14 +69,13 @@ def measure(
                     break
             times.append(elapsed * STRETCHES / done)
         figures[f"{kind}_steps_per_second"] = worlds * actions.shape[1] / float(np.median(times))
-        figures["replayed"] = min(figures.get("replayed", 1.0), done / STRETCHES)
-    return figures | memory()
+        replayed = min(replayed, done / STRETCHES)
+    return figures | {"replayed": replayed} | memory()
 
 
 def memory() -> dict[str, float]:
-    """Return the process's peak on the host, and what is in use on the GPU, by JAX and Warp together."""
-    unit = 1 if sys.platform == "darwin" else 1024
-    figures = {"host_megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6}
+    """Return what the process holds on the host, and what is in use on the GPU, by all processes."""
+    figures = {"host_megabytes": psutil.Process().memory_info().rss / 1e6}
     if machine.on_nvidia_gpu():
         import warp
 

@@ -1,7 +1,7 @@
 """A new episode in the step that ends the old one."""
 
 import dataclasses
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -56,10 +56,29 @@ class AutoReset(StatefulTransform):
 
     def advance(self, env: Env, state: AutoResetState, action: jax.Array) -> tuple[AutoResetState, Outcome]:
         inner, outcome = env.advance(state.inner, action)
-        fresh, _ = env.start(state.next_key(), None)
-        state = AutoResetState(select(outcome.done, fresh, inner), state.stream, state.episode + outcome.done)
+
+        def restarted() -> State:
+            return select(outcome.done, env.start(state.next_key(), None)[0], inner)
+
+        def if_needed() -> State:
+            return jax.lax.cond(_in_any_world(outcome.done), restarted, lambda: inner)
+
+        # Most steps end no episode, and a CPU can skip the reset then. A GPU would stall to read the condition.
+        following = jax.lax.platform_dependent(cpu=if_needed, default=restarted)
+        state = AutoResetState(following, state.stream, state.episode + outcome.done)
         return state, self._with_final_obs(env, inner, outcome)
 
     def _with_final_obs(self, env: Env, inner: State, outcome: Outcome) -> Outcome:
         # The state that `observe` returns is dropped, or the step's own observation would be remembered twice.
         return dataclasses.replace(outcome, final_obs=env.observe(inner)[1]) if self.final_obs else outcome
+
+
+@jax.custom_batching.custom_vmap
+def _in_any_world(flag: jax.Array) -> jax.Array:
+    """Return whether `flag` is set here or in another world of an enclosing `vmap`, as one answer for all."""
+    return flag
+
+
+@_in_any_world.def_vmap
+def _over_worlds(size: int, batched: Any, flags: jax.Array) -> tuple[jax.Array, bool]:
+    return _in_any_world(flags.any()), False
