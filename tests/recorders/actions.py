@@ -13,17 +13,17 @@ from benchmarks import workloads
 TASKS = ("aloha_transfer_cube", "aloha_insertion", "xarm_lift", "xarm_reach", "xarm_push", "xarm_peg_in_box")
 
 
-def main(folder=Path(__file__).parents[1] / "fixtures", count=4):
+def main(folder=Path(__file__).parents[1] / "fixtures", episodes=None):
     for task in TASKS:
-        seeds = np.arange(3 * int(count)).reshape(3, -1)
-        length = 270 if task.startswith("aloha") else 35
+        count, length = (8, 270) if task.startswith("aloha") else (4, 35)
+        seeds = np.arange(3 * int(episodes or count)).reshape(3, -1)
         actions = [
             workloads.record(task, kind, row, length).action for kind, row in zip(workloads.KINDS, seeds, strict=True)
         ]
         np.savez_compressed(
             Path(folder, f"{task}.npz"),
             seed=seeds.ravel(),
-            kind=np.repeat(workloads.KINDS, int(count)),
+            kind=np.repeat(workloads.KINDS, seeds.shape[1]),
             action=np.concatenate(actions).astype(np.float16),
         )
 

@@ -20,7 +20,8 @@ def test_follows_the_reference(task, backend):
     names = ("agent_pos", "agent_vel", "environment_state")
     np.testing.assert_allclose(np.hstack([first.obs[name] for name in names]), reference["state"][:, 0], atol=1e-6)
     error = np.abs(np.dstack([steps.obs[name][:, 9::10] for name in names]) - reference["state"][:, 1:])
-    error[(np.maximum.accumulate(reference["reward"], axis=1) == 4)[:, 9::10]] = 0  # the episode is over by then
+    live = np.cumsum(reference["reward"] == 4, axis=1) - (reference["reward"] == 4) == 0  # up to the episode's end
+    error[~live[:, 9::10]] = 0
     expert, aimed = reference["kind"] == "expert", reference["kind"] != "random"
     positions = np.r_[28:31, 35:38] if task == "aloha_insertion" else np.r_[28:31]
 
@@ -30,7 +31,7 @@ def test_follows_the_reference(task, backend):
     assert np.median(error[expert][..., 14:28].mean((1, 2))) < 0.02
     assert np.median(error[expert][..., positions].max((1, 2))) < 0.002
     assert np.median(error[~aimed][..., ARM_JOINTS].max(2).mean(1)) < 0.06
-    assert (steps.reward == reference["reward"])[expert].mean() > 0.95
+    assert (steps.reward == reference["reward"])[expert][live[expert]].mean() > 0.95
     np.testing.assert_array_equal(steps.reward[expert].max(1), 4)
     assert (steps.info["is_success"].any(1) == (reference["reward"] == 4).any(1))[aimed].mean() > 0.85
 
