@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 from jaxenvs.checks import check_choice
-from jaxenvs.core import Env, select
-from jaxenvs.evaluation import Progress
+from jaxenvs.core import Env, State, select
+from jaxenvs.evaluation import Progress, Score
 from jaxenvs.transforms import ActionRepeat, applied
 
 _ENCODERS: dict[str, dict[str, Any]] = {
@@ -45,9 +45,9 @@ class Film:
         self._count = min(count, _MOST_WORLDS)
         self._columns = math.ceil(math.sqrt(self._count))
         self._grid = np.zeros((math.ceil(self._count / self._columns), self._columns, *size, 3), np.uint8)
-        self._draw = jax.jit(jax.vmap(lambda state: env.render(state, size=size)))
-        self._keep = jax.jit(jax.vmap(select))
-        self._shown: Progress | None = None
+        self._draw = jax.jit(jax.vmap(lambda state: task.render(state, size=size)))
+        self._task_state, self._keep = env.task_state, jax.jit(jax.vmap(select))
+        self._shown: tuple[State, Score] | None = None
         rate = 1 / task.step_seconds / math.prod(inner.n for inner in applied(env) if isinstance(inner, ActionRepeat))
         self._stride, self._steps = math.ceil(rate / _MOST_FRAMES_PER_SECOND), 0
         self._writer = imageio_ffmpeg.write_frames(
@@ -69,14 +69,17 @@ class Film:
 
     def add(self, progress: Progress) -> None:
         """Take in the next step of the batch."""
-        progress = jax.tree.map(lambda column: column[: self._count], progress)
-        if self._shown is not None and self._shown.score.ended.all():
+        if self._shown is not None and self._shown[1].ended.all():
             return
-        self._shown = progress if self._shown is None else self._keep(self._shown.score.ended, self._shown, progress)
+        # By way of the host, because the batch may be spread over devices and the film is drawn on one.
+        latest = (self._task_state(progress.state), progress.score)
+        latest = jax.tree.map(lambda column: np.asarray(column)[: self._count], latest)
+        self._shown = latest if self._shown is None else self._keep(self._shown[1].ended, self._shown, latest)
+        state, score = self._shown
         self._steps += 1
-        if self._steps % self._stride == 0 or self._shown.score.ended.all():
+        if self._steps % self._stride == 0 or score.ended.all():
             tiles = self._grid.reshape(-1, *self._grid.shape[2:])[: self._count]
-            tiles[:] = np.where(np.asarray(self._shown.score.success)[:, None], _GREEN, _GREY)[:, None, None]
+            tiles[:] = np.where(np.asarray(score.success)[:, None], _GREEN, _GREY)[:, None, None]
             inside = np.s_[:, _BORDER:-_BORDER, _BORDER:-_BORDER]
-            tiles[inside] = np.asarray(self._draw(self._shown.state))[inside]
+            tiles[inside] = np.asarray(self._draw(state))[inside]
             self._writer.send(np.ascontiguousarray(self._grid.swapaxes(1, 2)))

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import imageio_ffmpeg
 import jax
@@ -131,9 +132,16 @@ def test_an_interrupt_ends_a_command_cleanly(command, tmp_path):
         if command == "hashes":
             process.stdout.readline()
         else:
-            next(line for line in process.stderr if " 2/400" in line or " 3/400" in line or "1%" in line)
+            next(line for line in process.stderr if re.search(r" [1-9]\d*/400", line))
         process.send_signal(2)
         _, errors = process.communicate(timeout=120)
     finally:
         process.kill()
     assert process.returncode == 130 and errors.endswith("Interrupted.\n") and "Traceback" not in errors
+
+
+def test_run_spreads_any_batch_over_the_devices(capsys, tmp_path):
+    arguments = ["xarm_reach", "--num-envs", 3, "--backend", "mujoco"]
+    variables = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "JAX_COMPILATION_CACHE_DIR": str(tmp_path)}
+    output = run_python("-m", "jaxenvs", "run", *arguments, "--json", "--video", tmp_path / "film.gif", **variables)
+    assert json.loads(output.splitlines()[-1])["mean_return"] == pytest.approx(run(capsys, *arguments)["mean_return"])
