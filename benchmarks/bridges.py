@@ -1,4 +1,4 @@
-"""Time each bridge beside the pure scan, and the Gymnasium bridge beside the reference packages.
+"""Time each interface beside the pure scan, and the Gymnasium bridge beside the reference packages.
 
     python -m benchmarks.bridges
 
@@ -6,24 +6,28 @@ All replay the same episodes of the task's expert, with state observations and t
 packages run in environments of their own, which uv builds from the pins of tests/recorders/.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import jax
+import jax.numpy as jnp
 import numpy as np
 import torch
 
 import jaxenvs
 from benchmarks import harness, workloads
 from jaxenvs import machine
+from jaxenvs.bridges.brax import BraxEnv, wrap_for_training
 from jaxenvs.bridges.gymnasium.references import REFERENCES
 from jaxenvs.bridges.torch import TorchEnv
 from jaxenvs.bridges.torchrl import TorchRLEnv
+from jaxenvs.tasks.base import TaskState
 from jaxenvs.transforms import AutoReset
 
 EPISODES = 8
-CPU_STEPS = 100_000  # on a CPU, a large batch replays only as much of its episodes as this allows
+CPU_STEPS, GPU_STEPS = 50_000, 2_000_000
 REFERENCE_WORLDS = (1, 64)
 
 # A success must not end a replay, or the recorded actions would no longer fit.
@@ -100,7 +104,46 @@ def gymnasium_env(task: str, spawns: np.ndarray, actions: np.ndarray) -> Run:
     return run
 
 
-INTERFACES = {"scan": scan, "torch": torch_env, "torchrl": torchrl_env, "gymnasium": gymnasium_env}
+def config_env(task: str, spawns: np.ndarray, actions: np.ndarray) -> Run:
+    changes = [f"rollout_batch_size={len(spawns)}", "env.from_pixels=false", "env.action_repeat=1"]
+    batch = jaxenvs.make_env(jaxenvs.load_config(task, [*changes, "env.episode_length=null"]), AutoReset(), **OPTIONS)
+    reset, keys = jax.jit(jax.vmap(batch.env.reset)), jaxenvs.keys(range(len(spawns)))
+    steps = list(jnp.asarray(actions))
+    return lambda: functools.reduce(lambda last, step: batch.step(last[0], step), steps, reset(keys, spawns))
+
+
+def brax_env(task: str, spawns: np.ndarray, actions: np.ndarray) -> Run:
+    env = jaxenvs.make(task, **OPTIONS)
+    batch, space = wrap_for_training(BraxEnv(env)), env.action_space
+
+    @jax.jit
+    def run(keys: jax.Array, spawns: jax.Array, actions: jax.Array) -> Any:
+        def step(state: Any, action: jax.Array) -> tuple[Any, Any]:
+            state = batch.step(state, action)
+            return state, (state.obs, state.reward, state.done)
+
+        # Brax's reset takes no start, so the worlds are swapped into its state.
+        worlds = jax.vmap(env.reset)(keys, spawns)[0]
+        state = jax.tree.map(
+            lambda part: worlds if isinstance(part, TaskState) else part,
+            batch.reset(keys),
+            is_leaf=lambda part: isinstance(part, TaskState),
+        )
+        return jax.lax.scan(step, state, actions)
+
+    scaled = 2 * (actions - space.low) / (space.high - space.low) - 1
+    inputs = jax.device_put((jaxenvs.keys(range(len(spawns))), spawns, scaled))
+    return lambda: run(*inputs)
+
+
+INTERFACES = {
+    "scan": scan,
+    "make_env": config_env,
+    "torch": torch_env,
+    "torchrl": torchrl_env,
+    "gymnasium": gymnasium_env,
+    "brax": brax_env,
+}
 
 
 def time_reference(task: str, worlds: int, actions: np.ndarray) -> float:
@@ -110,33 +153,35 @@ def time_reference(task: str, worlds: int, actions: np.ndarray) -> float:
     return harness.time_reference("reference_step.py", f"{package}.py", "disable", env_id, worlds, actions=actions)
 
 
-def measure(report: harness.Report, task: str, episodes: workloads.Episodes, worlds: int, reference: bool) -> None:
-    replayed = episodes.action[:, : None if machine.on_nvidia_gpu() else max(CPU_STEPS // worlds, 1)]
+def measure(task: str, worlds: int, most_steps: int, reference: bool, budget: float) -> Iterator[harness.Row]:
+    """Yield a row per interface. A large batch replays only as much of its episodes as `most_steps` allows."""
+    episodes = workloads.record(task, "expert", range(EPISODES))
+    replayed = episodes.action[:, : max(most_steps // worlds, 1)]
     tiling, length = np.arange(worlds) % EPISODES, replayed.shape[1]
     spawns, actions = episodes.spawn[tiling], np.ascontiguousarray(replayed[tiling].swapaxes(0, 1))
     case, speeds = {"task": task, "worlds": worlds, "length": length}, {}
     for name, interface in INTERFACES.items():
-        speeds[name] = speed = worlds * length / harness.time_call(interface(task, spawns, actions)).seconds
-        report.add(**case, interface=name, steps_per_second=speed, share_of_scan=speed / speeds["scan"])
+        speeds[name] = speed = worlds * length / harness.time_call(interface(task, spawns, actions), budget)
+        yield case | {"interface": name, "steps_per_second": speed, "share_of_scan": speed / speeds["scan"]}
     if reference and task in PACKAGES and worlds in REFERENCE_WORLDS:
         package = PACKAGES[task]
         speed = worlds * length / time_reference(task, worlds, replayed)
         # Per simulated second, which matters only for xArm: its reference simulates a twentieth as long in a step.
         speedup = (speeds["gymnasium"] * jaxenvs.make(task).step_seconds) / (speed * package.step_seconds)
-        report.add(**case, interface=f"gym-{package.name}", steps_per_second=speed, gymnasium_speedup=speedup)
+        yield case | {"interface": f"gym-{package.name}", "steps_per_second": speed, "gymnasium_speedup": speedup}
 
 
 def main() -> None:
     parser = harness.argument_parser(__doc__, "bridges")
     parser.add_argument("--tasks", nargs="+", choices=jaxenvs.list_tasks(), default=list(PACKAGES))
-    parser.add_argument("--worlds", nargs="+", type=int, default=[1, 64, 4096])
+    parser.add_argument("--worlds", nargs="+", type=int, default=[1, 64, 4096, 65536])
     parser.add_argument("--no-reference", action="store_true", help="leave out the reference packages")
     args = parser.parse_args()
-    report = harness.Report(args.out)
+    report, most_steps = harness.Report(args.out), GPU_STEPS if machine.on_nvidia_gpu() else CPU_STEPS
     for task in args.tasks:
-        episodes = workloads.record(task, "expert", range(EPISODES))
         for worlds in args.worlds:
-            measure(report, task, episodes, worlds, reference=not args.no_reference)
+            for row in measure(task, worlds, most_steps, not args.no_reference, budget=1):
+                report.add(**row)
 
 
 if __name__ == "__main__":

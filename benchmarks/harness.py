@@ -10,34 +10,32 @@ import time
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxenvs import machine
 
+Row = dict[str, Any]
+"""One measurement."""
 
-class Timing(NamedTuple):
-    """The seconds that a call takes, and how many more the first call took, which is mostly compiling."""
-
-    seconds: float
-    compile_seconds: float
+REHEARSAL = 0.0
+"""The budget with which a benchmark only compiles and calls everything once."""
 
 
-def time_call(call: Callable[[], Any], budget: float = 2.0) -> Timing:
-    """Call once to compile, then again for about `budget` seconds and at least twice, and take the median."""
+def time_call(call: Callable[[], Any], budget: float = 2.0) -> float:
+    """Call once to compile, then again for about `budget` seconds and at least twice. Return the median seconds."""
 
     def once() -> float:
         start = time.perf_counter()
         jax.block_until_ready(call())
         return time.perf_counter() - start
 
-    first, later = once(), [once(), once()]
-    while sum(later) < budget:
+    first, later = once(), list[float]()
+    while budget != REHEARSAL and (len(later) < 2 or sum(later) < budget):
         later.append(once())
-    seconds = statistics.median(later)
-    return Timing(seconds, max(first - seconds, 0))
+    return statistics.median(later or [first])
 
 
 def time_reference(runner: str, recorder: str, gl: str, *arguments: Any, actions: np.ndarray) -> float:
@@ -67,7 +65,7 @@ class Report:
     """Prints each row as it comes and rewrites the JSON file, so that an interrupted run keeps what it has."""
 
     def __init__(self, out: Path) -> None:
-        self.out, self.rows = out, list[dict[str, Any]]()
+        self.out, self.rows = out, list[Row]()
         self.machine = {
             "device": machine.describe_device(),
             "processor": machine.processor(),

@@ -20,6 +20,7 @@ import multiprocessing
 import os
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,19 +36,20 @@ from jaxenvs import machine
 EPISODES, STRETCHES = 16, 10
 FOR_ANY_TASK = ("jaxenvs", "python-loop", "auto-reset", "pipeline")
 
-# A replay that outlasts this many budgets is judged by its first stretches, which flatters it: they have few contacts.
+# A replay that outlasts these seconds is judged by its first stretches, which flatters it: they have few contacts.
 # The figure "replayed" is the share of an episode that was timed.
-PATIENCE = 8
+PATIENCE = 15
 
 # Beyond these a run would take minutes and show nothing new.
 MOST_MJX_WORLDS_ON_CPU, MOST_MUJOCO_WORLDS_PER_CORE = 4, 128
 
 
 def measure(
-    task: str, name: str, worlds: int, episodes: dict[str, workloads.Episodes], budget: float
-) -> dict[str, Any]:
-    """Return one simulator's figures. It runs in a fresh process."""
-    began = time.perf_counter()
+    task: str, name: str, worlds: int, kinds: Sequence[str], budget: float, patience: float = PATIENCE
+) -> list[harness.Row]:
+    """Return one simulator's figures. Its start-up time and memory mean most in a fresh process."""
+    episodes = {kind: workloads.record(task, kind, range(EPISODES)) for kind in kinds}
+    held, began = gpu_megabytes(), time.perf_counter()
     simulator, tiling = SIMULATORS[name](task), np.arange(worlds) % EPISODES
     building, figures, replayed = time.perf_counter() - began, dict[str, Any](), 1.0
     for kind, (spawns, actions) in episodes.items():
@@ -60,27 +62,31 @@ def measure(
             began = time.perf_counter()
             jax.block_until_ready(simulator.advance(simulator.start(spawns[tiling]), stretches[0]))
             figures["start_seconds"] = building + time.perf_counter() - began
+        if budget == harness.REHEARSAL:
+            break
         times: list[float] = []
         while sum(times) < budget:
             state, began = jax.block_until_ready(simulator.start(spawns[tiling])), time.perf_counter()
             for done, stretch in enumerate(stretches, 1):  # noqa: B007
                 state = jax.block_until_ready(simulator.advance(state, stretch))
-                if (elapsed := time.perf_counter() - began) > PATIENCE * budget:
+                if (elapsed := time.perf_counter() - began) > patience:
                     break
             times.append(elapsed * STRETCHES / done)
         figures[f"{kind}_steps_per_second"] = worlds * actions.shape[1] / float(np.median(times))
         replayed = min(replayed, done / STRETCHES)
-    return figures | {"replayed": replayed} | memory()
-
-
-def memory() -> dict[str, float]:
-    """Return what the process holds on the host, and what is in use on the GPU, by all processes."""
-    figures = {"host_megabytes": psutil.Process().memory_info().rss / 1e6}
+    figures |= {"replayed": replayed, "host_megabytes": psutil.Process().memory_info().rss / 1e6}
     if machine.on_nvidia_gpu():
-        import warp
+        figures["gpu_megabytes"] = gpu_megabytes() - held
+    return [{"task": task, "simulator": name, "worlds": worlds, **figures}]
 
-        figures["gpu_megabytes"] = (warp.get_device().total_memory - warp.get_device().free_memory) / 1e6
-    return figures
+
+def gpu_megabytes() -> float:
+    """Return what is in use on the GPU, by all processes."""
+    if not machine.on_nvidia_gpu():
+        return 0
+    import warp
+
+    return (warp.get_device().total_memory - warp.get_device().free_memory) / 1e6
 
 
 def worthwhile(task: str, name: str, worlds: int, gpu: bool) -> bool:
@@ -106,14 +112,12 @@ def main() -> None:
     report, spawning = harness.Report(args.out), multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as caches:
         for task in args.tasks:
-            episodes = {kind: workloads.record(task, kind, range(EPISODES)) for kind in args.kinds}
             for worlds in args.worlds:
                 for name in (name for name in args.simulators if worthwhile(task, name, worlds, gpu)):
                     if args.cold:
                         os.environ["WARP_CACHE_PATH"] = str(Path(caches, task, name))
                     with concurrent.futures.ProcessPoolExecutor(1, spawning) as process:
-                        figures = process.submit(measure, task, name, worlds, episodes, args.budget).result()
-                    report.add(task=task, simulator=name, worlds=worlds, **figures)
+                        report.add(**process.submit(measure, task, name, worlds, args.kinds, args.budget).result()[0])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ untouched scene with shadows: with one sample a pixel, which is its fastest, and
 references and we do. The reference packages run under OSMesa, in environments that uv builds from tests/recorders/.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -18,19 +18,16 @@ from mujoco.mjx.third_party import mujoco_warp as mjw
 import jaxenvs
 from benchmarks import harness, workloads
 from jaxenvs import machine
+from jaxenvs.bridges.gymnasium import GymVectorEnv
+from jaxenvs.bridges.gymnasium.references import REFERENCES
+from jaxenvs.bridges.torch import TorchEnv
 from jaxenvs.physics.warp_calls import record
 from jaxenvs.tasks.aloha import scene as aloha
 from jaxenvs.tasks.xarm import scene as xarm
 
 EPISODES = 8
 REFERENCE_STEPS = 40
-
-REFERENCES = {
-    "aloha_transfer_cube": "AlohaTransferCube",
-    "aloha_insertion": "AlohaInsertion",
-    "xarm_lift": "XarmLift",
-    "pusht": "PushT",
-}
+TASKS = ("aloha_transfer_cube", "aloha_insertion", "xarm_lift", "pusht")
 
 
 def default_worlds(task: str) -> list[int]:
@@ -52,7 +49,7 @@ def moments(env: Any, episodes: workloads.Episodes) -> tuple[Any, np.ndarray]:
     return jax.tree.map(lambda leaf: np.concatenate(np.asarray(leaf))[order], (states, episodes.action))
 
 
-def time_stock(env: Any, task: str, states: Any, samples_per_side: int) -> float:
+def time_stock(env: Any, task: str, states: Any, samples_per_side: int, budget: float) -> float:
     """Return the seconds that `mujoco_warp` itself takes, as one graph and without JAX, which is its best case."""
     scene, physics = (aloha, states.world) if task.startswith("aloha") else (xarm, states.world.physics)
     host, worlds = scene.stock(env.scene_name).compile(), len(physics.qpos)
@@ -67,52 +64,72 @@ def time_stock(env: Any, task: str, states: Any, samples_per_side: int) -> float
         mjw.refit_bvh(model, data, context)
         mjw.render(model, data, context)
 
-    graph = record(render)
-    return harness.time_call(lambda: (wp.capture_launch(graph), wp.synchronize_device())).seconds
+    replay = record(render)
+    return harness.time_call(lambda: (replay(), wp.synchronize_device()), budget)
 
 
 def time_reference(task: str, actions: np.ndarray) -> float:
     """Return the seconds of the reference package's pixel step."""
     package = task.split("_")[0]
-    env_id = f"gym_{package}:gym_{package}/{REFERENCES[task]}-v0"
+    env_id = f"gym_{package}:gym_{package}/{REFERENCES[task].name}-v0"
     return harness.time_reference("reference_pixels.py", f"pixels_{package}.py", "osmesa", env_id, actions=actions)
 
 
-def measure(report: harness.Report, task: str, batches: list[int], reference: bool) -> None:
+def torch_step(task: str, worlds: int) -> Callable[[np.ndarray], Any]:
+    env = TorchEnv(jaxenvs.make(task, obs_type="pixels_agent_pos"), worlds)
+    env.reset(seed=0)
+    return lambda actions: env.step(actions)[1].cpu()
+
+
+def gymnasium_step(task: str, worlds: int) -> Callable[[np.ndarray], Any]:
+    env = GymVectorEnv(task, worlds, obs_type="pixels_agent_pos")
+    env.reset(seed=0)
+    return env.step
+
+
+# TorchRL is built on the first, and LeRobot on the second.
+BRIDGES = {"torch": torch_step, "gymnasium": gymnasium_step}
+
+
+def measure(task: str, batches: Sequence[int], reference: bool, budget: float) -> Iterator[harness.Row]:
     env = jaxenvs.make(task, obs_type="pixels_agent_pos")
     episodes = workloads.record(task, "expert", range(EPISODES))
     everything, baseline = moments(env, episodes), None
     render, step = jax.jit(jax.vmap(env.render)), jax.jit(jax.vmap(env.step))
 
     def rate(worlds: int, call: Callable[..., Any], *inputs: Any) -> float:
-        return worlds / harness.time_call(lambda: call(*inputs)).seconds
+        return worlds / harness.time_call(lambda: call(*inputs), budget)
 
     if reference:
         baseline = 1 / time_reference(task, episodes.action[0, :REFERENCE_STEPS])
-        report.add(task=task, worlds=1, what="reference step", per_second=baseline)
+        yield {"task": task, "worlds": 1, "what": "reference step", "per_second": baseline}
     for worlds in batches:
         chosen = np.arange(worlds) % len(everything[1])
         states, actions = jax.device_put(jax.tree.map(lambda leaf, chosen=chosen: leaf[chosen], everything))
         case = {"task": task, "worlds": worlds}
         steps, frames = rate(worlds, step, states, actions), rate(worlds, render, states)
-        report.add(
-            **case, what="our step", per_second=steps, **({"over_reference": steps / baseline} if baseline else {})
-        )
-        report.add(**case, what="our frame", per_second=frames)
+        ratio = {"over_reference": steps / baseline} if baseline else {}
+        yield case | {"what": "our step", "per_second": steps, **ratio}
+        yield case | {"what": "our frame", "per_second": frames}
         for side in () if task == "pusht" else (1, 2):
-            stock = worlds / time_stock(env, task, states, side)
-            report.add(**case, what="stock frame", samples=side**2, per_second=stock, ours_over_it=frames / stock)
+            stock = worlds / time_stock(env, task, states, side, budget)
+            figures = {"samples": side**2, "per_second": stock, "ours_over_it": frames / stock}
+            yield case | {"what": "stock frame", **figures}
+        for name, stepping in BRIDGES.items():
+            through = rate(worlds, stepping(task, worlds), np.asarray(actions))
+            yield case | {"what": f"{name} step", "per_second": through}
 
 
 def main() -> None:
     parser = harness.argument_parser(__doc__, "pixels")
-    parser.add_argument("--tasks", nargs="+", choices=list(REFERENCES), default=list(REFERENCES))
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--worlds", nargs="+", type=int, help="default: sizes that suit the device and the task")
     parser.add_argument("--no-reference", action="store_true", help="leave out the reference packages")
     args = parser.parse_args()
     report = harness.Report(args.out)
     for task in args.tasks:
-        measure(report, task, args.worlds or default_worlds(task), reference=not args.no_reference)
+        for row in measure(task, args.worlds or default_worlds(task), not args.no_reference, budget=2):
+            report.add(**row)
 
 
 if __name__ == "__main__":

@@ -121,7 +121,7 @@ def _stock_model(task: str) -> tuple[mujoco.MjModel, int]:
 
 
 def _start_qpos(task: str, spawns: np.ndarray) -> jax.Array:
-    world = ours(task).start(spawns).world
+    world = ours(task, backend="mujoco").start(spawns).world
     return getattr(world, "physics", world).qpos
 
 
@@ -133,7 +133,6 @@ def _controls(task: str, spawns: np.ndarray, actions: np.ndarray) -> dict[str, n
         if task.startswith("aloha"):
             return state, Controls(servos.targets(action))
         controls = env.controls(state.world.physics, action)
-
         return env.step(state, action)[0], Controls(controls.ctrl, controls.mocap_pos[None], controls.mocap_quat[None])
 
     def episode(spawn: jax.Array, actions: jax.Array) -> Controls:

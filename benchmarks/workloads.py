@@ -1,6 +1,6 @@
 """Action sequences that make a simulator pay for grasps and collisions. Idle actions would flatter every figure."""
 
-from collections.abc import Sequence
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -32,7 +32,8 @@ class Episodes(NamedTuple):
     action: np.ndarray
 
 
-def record(task: str, kind: str, seeds: Sequence[int], length: int | None = None) -> Episodes:
+@functools.cache
+def record(task: str, kind: str, seeds: range, length: int | None = None) -> Episodes:
     """Return the episodes of one kind from the reference's starts for these seeds."""
     env, spawn = jaxenvs.make(task, backend="mujoco"), jaxenvs.reference_spawn(task, seeds)
     length = length or env.episode_length

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -128,3 +128,14 @@ def shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> jax.Array:
 def select(condition: jax.Array, if_true: Any, if_false: Any) -> Any:
     """Choose between two pytrees of one world."""
     return jax.tree.map(lambda a, b: jax.lax.select(condition, a, b), if_true, if_false)
+
+
+def refusing_gradients(simulation: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a function that has no derivative, made to say so in place of failing deep inside JAX."""
+
+    def refuse(primals: Any, tangents: Any) -> NoReturn:
+        raise TypeError("A step cannot be differentiated. Pass the state and the action through jax.lax.stop_gradient.")
+
+    guarded = jax.custom_jvp(simulation)
+    guarded.defjvp(refuse)
+    return guarded

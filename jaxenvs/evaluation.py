@@ -1,6 +1,7 @@
 """One episode per seed, stepped from Python so that a caller can watch, film or record it."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,6 +37,11 @@ class Progress:
     step: TimeStep
     score: Score
 
+    @property
+    def finished(self) -> bool:
+        """Whether every episode of a batch has ended. It waits for the last step."""
+        return bool(np.asarray(self.score.ended).all())
+
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
@@ -59,11 +65,15 @@ class Evaluation:
 
         The batch is padded with repeats to a multiple of the number of devices.
         """
-        devices = jax.local_devices()
-        worlds = np.resize(np.arange(len(seeds)), len(seeds) + -len(seeds) % len(devices))
-        progress = shard(self._begin, devices)(keys(seeds)[worlds], None if spawns is None else spawns[worlds])
-        advance: Any = shard(self._advance, devices)
+        worlds = np.resize(np.arange(len(seeds)), len(seeds) + -len(seeds) % jax.local_device_count())
+        begin, advance = self._sharded
+        progress = begin(keys(seeds)[worlds], None if spawns is None else spawns[worlds])
         return progress, advance.lower(progress).compile()
+
+    @functools.cached_property
+    def _sharded(self) -> list[Any]:
+        """Kept, so that further batches of the same size are not compiled again."""
+        return [shard(part, jax.local_devices()) for part in (self._begin, self._advance)]
 
     def _begin(self, key: jax.Array, spawn: jax.Array | None) -> Progress:
         state, step = self.env.reset(key, spawn)

@@ -9,11 +9,12 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxenvs import spaces
+from jaxenvs.compiling import jit_by_env
 from jaxenvs.config import EnvConfig, load_config
 from jaxenvs.core import Env, State, TimeStep
 from jaxenvs.registry import make
 from jaxenvs.rendering import check_fits
-from jaxenvs.seeds import as_seeds, keys
+from jaxenvs.seeds import consecutive_keys
 from jaxenvs.transforms import (
     ActionRepeat,
     ChannelsFirst,
@@ -64,10 +65,7 @@ class BatchedEnv:
         first = self.seed if seed is None else seed
         if getattr(first, "shape", ()) or isinstance(first, list | tuple | range):
             raise ValueError(f"seed must be one integer, to which world i adds i, got {seed!r}.")
-        if isinstance(first, jax.core.Tracer):
-            return _reset(self.env, keys(first + jnp.arange(self.num_envs, dtype=first.dtype)))
-        first = int(as_seeds(first))
-        return _reset(self.env, keys(range(first, first + self.num_envs)))
+        return _reset(self.env, consecutive_keys(first, self.num_envs))
 
     def step(self, state: State, actions: ArrayLike) -> tuple[State, TimeStep]:
         """Apply one action in every world."""
@@ -81,12 +79,12 @@ class BatchedEnv:
 # Keyed by the env alone, so that configs which differ in their seed share one compilation.
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_by_env()
 def _reset(env: Env, keys: jax.Array) -> tuple[State, TimeStep]:
     return jax.vmap(env.reset)(keys)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit_by_env()
 def _step(env: Env, state: State, actions: jax.Array) -> tuple[State, TimeStep]:
     return jax.vmap(env.step)(state, actions)
 

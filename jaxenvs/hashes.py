@@ -16,6 +16,7 @@ import numpy as np
 
 from jaxenvs import machine
 from jaxenvs.core import Env
+from jaxenvs.files import replacing
 from jaxenvs.registry import make
 from jaxenvs.rollouts import random_policy, rollout
 from jaxenvs.seeds import keys
@@ -72,17 +73,19 @@ def platform_key() -> str:
 
 def load(path: Path) -> dict[str, Any]:
     """Return the entries of a hash file, by task and then by backend."""
-    stored = json.loads(path.read_bytes())
-    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+    try:
+        stored = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT or not isinstance(stored.get("tasks"), dict):
         raise ValueError(f"{path} is not a rollout hash file of format {FORMAT}.")
     return stored["tasks"]
 
 
 def save(path: Path, tasks: dict[str, Any]) -> None:
     """Write a hash file, replacing any old one only once the new one is whole."""
-    draft = path.with_name(path.name + ".tmp")
-    draft.write_text(json.dumps({"format": FORMAT, "tasks": tasks}, indent=1, sort_keys=True) + "\n")
-    draft.replace(path)
+    with replacing(path) as file:
+        file.write(json.dumps({"format": FORMAT, "tasks": tasks}, indent=1, sort_keys=True).encode() + b"\n")
 
 
 def problems(entry: dict[str, Any] | None, found: Fingerprint) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 Seeds = int | Iterable[int] | np.ndarray | jax.Array
@@ -24,9 +25,29 @@ def keys(seeds: Seeds) -> jax.Array:
     """Return one random key per seed.
 
     Below 2**32 the key of `s` is `jax.random.key(s)`. That function drops the higher bits of larger seeds unless
-    64-bit mode is on; this one keeps them, so distinct seeds always have distinct keys.
+    64-bit mode is on; this one keeps them, so distinct seeds always have distinct keys. Inside `jit` a negative seed
+    cannot be refused, and `-s` counts as `2**64 - s`.
     """
-    if isinstance(seeds, jax.core.Tracer):
-        return jax.vmap(lambda seed: jax.random.key(seed, impl="threefry2x32"))(seeds.ravel()).reshape(seeds.shape)
-    words = np.stack(np.divmod(as_seeds(seeds), np.uint64(2**32)), axis=-1).astype(np.uint32)
-    return jax.random.wrap_key_data(jax.numpy.asarray(words), impl="threefry2x32")
+    return _from_words(*_words(seeds))
+
+
+def consecutive_keys(first: int | jax.Array, count: int) -> jax.Array:
+    """Return the keys of `count` seeds from `first` up."""
+    if not isinstance(first, jax.core.Tracer):
+        as_seeds(int(as_seeds(first)) + count - 1)
+    high, low = _words(first)
+    lows = low + np.arange(count, dtype=np.uint32)
+    return _from_words(high + (lows < low), lows)
+
+
+def _words(seeds: Seeds) -> tuple[Any, Any]:
+    """Return the upper and the lower 32 bits."""
+    exact = seeds if isinstance(seeds, jax.core.Tracer) else as_seeds(seeds)
+    if exact.dtype.kind not in "iu":
+        raise ValueError(f"A seed must be an integer, got {exact.dtype}.")
+    return (exact >> 32).astype(np.uint32), exact.astype(np.uint32)
+
+
+def _from_words(high: Any, low: Any) -> jax.Array:
+    join: Any = jnp.stack if isinstance(low, jax.core.Tracer) else np.stack
+    return jax.random.wrap_key_data(jnp.asarray(join([high, low], axis=-1)), impl="threefry2x32")

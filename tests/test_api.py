@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxenvs
+from jaxenvs import seeds
 from tests.helpers import assert_same_bits, run_python
 
 
@@ -48,6 +49,23 @@ def test_keys_take_any_collection_of_seeds():
     ):
         np.testing.assert_array_equal(jax.random.key_data(keys), expected)
     assert jaxenvs.keys(5).shape == ()
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(-(2**63), 2**63 - 1), st.sampled_from([np.int8, np.int32, np.uint32, np.int64, np.uint64]))
+def test_traced_seeds_neither_wrap_nor_collide(number, dtype):
+    for seed in (np.int64(number).astype(dtype), dtype(np.iinfo(dtype).max - 3)):
+        with jax.enable_x64(np.dtype(dtype).itemsize == 8):
+            traced = jax.jit(seeds.consecutive_keys, static_argnums=1)(seed, 6)
+        expected = jaxenvs.keys([(int(seed) + world) % 2**64 for world in range(6)])
+        np.testing.assert_array_equal(jax.random.key_data(traced), jax.random.key_data(expected))
+
+
+def test_consecutive_seeds_cross_32_bits_and_stop_at_64():
+    found, expected = seeds.consecutive_keys(2**32 - 2, 4), jaxenvs.keys(range(2**32 - 2, 2**32 + 2))
+    np.testing.assert_array_equal(jax.random.key_data(found), jax.random.key_data(expected))
+    with pytest.raises(ValueError, match=f"got {2**64}"):
+        seeds.consecutive_keys(2**64 - 2, 3)
 
 
 @pytest.mark.parametrize("seed", [-1, 2**64, 1.5, True, "1", None])

@@ -8,7 +8,7 @@ from tests.helpers import ROOT
 
 # Each line imports only from itself and the lines above it.
 LAYERS = [
-    "arithmetic checks machine seeds sharding",
+    "arithmetic checks compiling files machine seeds sharding",
     "spaces",
     "core",
     "physics",

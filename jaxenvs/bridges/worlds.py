@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenvs.checks import check_count
+from jaxenvs.compiling import jit_by_env
 from jaxenvs.core import Env, Outcome, TimeStep, select
+from jaxenvs.rendering import as_size
 from jaxenvs.seeds import as_seeds, keys
 from jaxenvs.tasks.base import Task
 from jaxenvs.transforms import AutoReset, applied
@@ -21,6 +24,19 @@ Seed = int | Sequence[int | None] | np.ndarray | None
 
 Rows = np.ndarray | jax.Array
 """An array with a row per world."""
+
+
+# The process that first made worlds. A fork inherits the answer, but not JAX's threads, and would wait for them.
+_first_process = functools.cache(os.getpid)
+
+
+def refuse_fork() -> None:
+    """Raise RuntimeError in a fork of a process that has made worlds. Call it before anything that runs JAX."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "JAX does not survive a fork. Use one batch of worlds, as gymnasium.make_vec does by default, or start "
+            "processes with the context 'spawn'."
+        )
 
 
 class _Seeding(NamedTuple):
@@ -44,6 +60,7 @@ class Worlds:
     """
 
     def __init__(self, env: Env, num_envs: int, auto_reset: AutoReset | None = None) -> None:
+        refuse_fork()
         if not isinstance(env, Env):
             raise TypeError(f"A bridge takes one world's env, such as jaxenvs.make returns, got {env!r}.")
         if any(transform.resets for transform in applied(env)):
@@ -65,11 +82,8 @@ class Worlds:
         """
         seeds = self._seeds(seed)
         spawn = None if spawn is None else self.spawns(spawn)
-        if mask is None:
-            mask = np.ones(self.num_envs, bool)
-        elif mask.shape != (self.num_envs,) or mask.dtype != bool:
-            raise ValueError(f"A reset mask must be {self.num_envs} bools, got {mask.dtype} of shape {mask.shape}.")
-        elif self._state is None and not mask.all():
+        mask = np.ones(self.num_envs, bool) if mask is None else self._checked(mask)
+        if self._state is None and not mask.all():
             raise RuntimeError("Reset all the worlds before resetting some of them.")
 
         seeding = None
@@ -83,16 +97,21 @@ class Worlds:
         self._state, step = _reset(self.env, state, mask, seeding, spawn)
         return step
 
-    def step(self, actions: Rows, restart: Rows | None = None) -> TimeStep:
-        """Apply one action in every world. Those of `restart` ignore theirs, and begin their next episode instead."""
+    def step(self, actions: Rows, restart: Rows | None = None, mask: Rows | None = None) -> TimeStep:
+        """Apply one action in every world. Those of `restart` ignore theirs, and begin their next episode instead.
+
+        With a `mask` the other worlds stay as they were, and their rows have no meaning.
+        """
         if actions.shape != self._action_shape:
             raise ValueError(f"actions must have shape {self._action_shape}, got {actions.shape}.")
-        self._state, step = _step(self.env, self.auto_reset, self._begun("step"), actions, restart)
+        mask = None if mask is None else self._checked(mask)
+        self._state, step = _step(self.env, self._begun("step"), actions, restart, mask, auto_reset=self.auto_reset)
         return step
 
     def render(self, camera: str | None = None, size: int | Sequence[int] | None = None) -> jax.Array:
         """Return an image of every world, as `env.render` draws it."""
-        return _render(self.env, camera, tuple(size) if isinstance(size, list) else size, self._begun("render").inner)
+        size = None if size is None else as_size("size", size)
+        return _render(self.env, self._begun("render").inner, camera=camera, size=size)
 
     def spawns(self, spawn: Any) -> np.ndarray:
         """Return a checked start for each world, from one for all or from a row for each."""
@@ -112,6 +131,11 @@ class Worlds:
         if self._state is not None:
             self._state = jax.device_put(self._state, self.device)
 
+    def _checked(self, mask: Rows) -> Rows:
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise ValueError(f"A mask must be {self.num_envs} bools, got {mask.dtype} of shape {mask.shape}.")
+        return mask
+
     def _begun(self, method: str) -> AutoResetState:
         if self._state is None:
             raise RuntimeError(f"Call reset before {method}.")
@@ -129,10 +153,11 @@ class Worlds:
         """Return an entry per world, or none at all if no world is seeded."""
         if seed is None:
             return []
+        seed = seed.tolist() if hasattr(seed, "tolist") else seed
         if np.ndim(seed) == 0:
             first = int(as_seeds([seed])[0])
             return list(range(first, first + self.num_envs))
-        seeds = seed.tolist() if hasattr(seed, "tolist") else list(seed)
+        seeds = list(seed)
         if len(seeds) != self.num_envs:
             raise ValueError(f"seed must be one integer, or a list of {self.num_envs}, got a list of {len(seeds)}.")
         return seeds if any(seed is not None for seed in seeds) else []
@@ -154,10 +179,7 @@ def _observed(env: Env, state: AutoResetState, outcome: Outcome) -> tuple[AutoRe
     return state, TimeStep(obs=obs, **vars(outcome))
 
 
-# Keyed by the env, so that equal envs share one compilation.
-
-
-@functools.partial(jax.jit, static_argnums=0)
+@jit_by_env()
 def _reset(env: Env, *rows: Any) -> tuple[AutoResetState, TimeStep]:
     def reset(state: AutoResetState, chosen: jax.Array, seeding: Any, spawn: jax.Array | None) -> Any:
         begun, outcome = _next_episode(env, state, spawn)
@@ -171,9 +193,9 @@ def _reset(env: Env, *rows: Any) -> tuple[AutoResetState, TimeStep]:
     return jax.vmap(reset)(*rows)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _step(env: Env, auto_reset: AutoReset | None, *rows: Any) -> tuple[AutoResetState, TimeStep]:
-    def step(state: AutoResetState, action: jax.Array, restart: jax.Array | None) -> Any:
+@jit_by_env("auto_reset")
+def _step(env: Env, *rows: Any, auto_reset: AutoReset | None) -> tuple[AutoResetState, TimeStep]:
+    def step(state: AutoResetState, action: jax.Array, restart: jax.Array | None, chosen: jax.Array | None) -> Any:
         action = action.astype(env.action_space.dtype)
         if auto_reset is not None:
             moved = auto_reset.advance(env, state, action)
@@ -182,11 +204,12 @@ def _step(env: Env, auto_reset: AutoReset | None, *rows: Any) -> tuple[AutoReset
             moved = dataclasses.replace(state, inner=inner), outcome
         if restart is not None:
             moved = select(restart, _next_episode(env, state, None), moved)
-        return _observed(env, *moved)
+        seen, result = _observed(env, *moved)
+        return seen if chosen is None else select(chosen, seen, state), result
 
     return jax.vmap(step)(*rows)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _render(env: Env, camera: str | None, size: Any, states: Any) -> jax.Array:
+@jit_by_env("camera", "size")
+def _render(env: Env, states: Any, *, camera: str | None, size: Any) -> jax.Array:
     return jax.vmap(lambda state: env.render(state, camera=camera, size=size))(states)

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from jaxenvs.cli import hashes, listing, record, run, train
+from jaxenvs.cli import hashes, interrupts, listing, record, run, train
 
 _COMMANDS = {"list": listing, "run": run, "train": train, "record": record, "hashes": hashes}
 
@@ -21,10 +21,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog=f"jaxenvs {chosen.command}", description=command.HELP)
     command.add_arguments(parser)
     try:
-        return command.main(parser.parse_intermixed_args(chosen.arguments))
+        with interrupts.immediate():
+            return command.main(parser.parse_intermixed_args(chosen.arguments))
     except (ValueError, OSError, ModuleNotFoundError) as error:
         print(f"{parser.prog}: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return 130
+        return interrupts.report()

@@ -2,19 +2,16 @@
 
 import argparse
 import collections
-import contextlib
 import os
-import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from jaxenvs.checks import check_count
-from jaxenvs.cli import common, policies
+from jaxenvs.cli import common, interrupts, policies
 from jaxenvs.physics import resolve_backend
 from jaxenvs.registry import make
 from jaxenvs.seeds import as_seeds
@@ -62,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
     began, in_a_row = time.perf_counter(), 0
     counts = collections.Counter(attempts=0, physics_faults=0, successes=0, frames=0)
     with (
-        _deferred_interrupts() as check_interrupt,
+        interrupts.deferred() as check_interrupt,  # LeRobot spoils a dataset if stopped between an episode's files
         dataset.DatasetWriter(args.out, args.task, backend, **options) as writer,
         tqdm(total=args.episodes, unit="episode", desc=args.task) as bar,
     ):
@@ -86,24 +83,3 @@ def main(args: argparse.Namespace) -> int:
     results |= {"episodes": args.episodes, **counts, "seconds": time.perf_counter() - began}
     common.report(results, args.json)
     return 0
-
-
-@contextlib.contextmanager
-def _deferred_interrupts() -> Iterator[Callable[[], None]]:
-    """Hold back the signals that ask us to stop, and give a function that raises KeyboardInterrupt once one has come.
-
-    LeRobot saves an episode in several files, and a dataset that is stopped between them is spoilt.
-    """
-    received: list[int] = []
-
-    def check() -> None:
-        if received:
-            raise KeyboardInterrupt
-
-    stopping = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup means to go on
-        stopping.append(signal.SIGHUP)
-    with contextlib.ExitStack() as stack:
-        for number in stopping:
-            stack.callback(signal.signal, number, signal.signal(number, lambda number, _: received.append(number)))
-        yield check

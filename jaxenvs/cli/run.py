@@ -57,7 +57,7 @@ def main(args: argparse.Namespace) -> int:
     steps, seconds = 0, 0.0
     filming = video.Film(args.video, env, count) if args.video else contextlib.nullcontext()
     with filming as film, tqdm(total=length, unit="step", desc=name) as bar:
-        while not all(jax.device_get(progress.score.ended)):
+        while not progress.finished:
             began = time.perf_counter()
             progress = jax.block_until_ready(advance(progress))
             steps, seconds = steps + 1, seconds + time.perf_counter() - began

@@ -48,7 +48,7 @@ def main(args: argparse.Namespace) -> int:
     common.say(f"Testing on the seeds 0 to {count - 1}, which training never meets.")
     evaluation = Evaluation(make(args.task, backend=env.backend), checkpoint.load_policy(args.out))
     progress, advance = evaluation.compile(range(count))
-    while not all(jax.device_get(progress.score.ended)):
+    while not progress.finished:
         progress = advance(progress)
 
     results: dict[str, Any] = {"task": args.task, "out": str(args.out), "seed": run.seed, "steps": run.steps}

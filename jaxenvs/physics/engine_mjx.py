@@ -15,6 +15,7 @@ import warp as wp
 from mujoco.mjx.third_party import mujoco_warp as mjw
 
 from jaxenvs.physics.scene import STATE, STATE_AND_CONTROLS, Scene
+from jaxenvs.physics.thinning import Thinning
 from jaxenvs.physics.warp_calls import ScratchCache, jax_function, record
 
 _CACHED_BATCHES = 8
@@ -62,6 +63,7 @@ class _Worlds:
         self.model.opt.deterministic = _REPEATABLE if deterministic else mjw.DeterminismType.NONE
         room = {"naconmax": scene.max_contacts * (count + _SPARE_WORLDS), "njmax": scene.max_rows}
         self.data = mjw.make_data(scene.model, nworld=count, **room)
+        self.thinning = Thinning(scene, self.model, self.data)
 
         self.rows = wp.array(np.tile(scene.idle_row, (count, 1)), dtype=float)
         # Where each part of an input row goes. A per-world field is seen as plain rows of floats.
@@ -70,12 +72,12 @@ class _Worlds:
             for name, part in varied.items()
         ]
         self.state = wp.empty((count, scene.state_size), dtype=float)
-        self.graph = record(self._step)
+        self.replay = record(self._step)
 
     def step(self, rows: wp.array, state: wp.array, sensordata: wp.array, overflow: wp.array) -> None:
         for target, columns in self.inputs:
             wp.copy(target, rows if target.shape == rows.shape else rows[:, columns])
-        wp.capture_launch(self.graph)
+        self.replay()
         for output, result in ((state, self.state), (sensordata, self.data.sensordata), (overflow, self.data.overflow)):
             wp.copy(output, result)
 
@@ -85,9 +87,11 @@ class _Worlds:
         data.overflow.zero_()
 
         model.opt.disableflags |= mjw.DisableBit.SENSOR
+        model.callback.contactfilter = self.thinning
         for _ in range(self.scene.substeps):
             mjw.step(model, data)
         model.opt.disableflags &= ~mjw.DisableBit.SENSOR
+        model.callback.contactfilter = None
         mjw.get_state(model, data, self.state, int(STATE))
 
         # The sensors are read at the new state; in `mjw.step` they would lag by a substep.

@@ -24,7 +24,7 @@ class Scene:
         model: Its sensors may measure positions, velocities and whether contacts exist, but no forces.
         substeps: Physics steps per call of `physics.step`.
         max_contacts: MJX's room per world for contacts, and for pairs that pass the broad phase. Worlds share it.
-        max_rows: MJX's room for one world's constraint rows.
+        max_rows: MJX's room for one world's constraint rows. See `thinning` for what happens beyond it.
     """
 
     model: mujoco.MjModel

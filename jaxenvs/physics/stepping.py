@@ -2,14 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax.typing import ArrayLike
 
+from jaxenvs.checks import check_choice
+from jaxenvs.core import refusing_gradients
 from jaxenvs.machine import on_nvidia_gpu
 from jaxenvs.physics import engine_mujoco
 from jaxenvs.physics.scaling import scaled_fields
@@ -56,6 +59,7 @@ class Controls:
 
 def resolve_backend(backend: str) -> str:
     """Return the engine that "auto" stands for. On a CPU, C MuJoCo is far faster than MJX."""
+    check_choice("backend", backend, BACKENDS)
     if backend != "auto":
         return backend
     return "mjx" if on_nvidia_gpu() else "mujoco"
@@ -69,6 +73,7 @@ def step(
     Returns:
         The new state, and whether the world blew up or overflowed a buffer, which makes that state meaningless.
     """
+    _check_sizes(scene, state, controls)
     row = jnp.concatenate(
         [jnp.ravel(part) for part in jax.tree.leaves((state.qpos, state.qvel, state.warm_start, controls))],
         dtype=jnp.float32,
@@ -84,6 +89,16 @@ def step(
     return PhysicsState(qpos, qvel, warm_start, sensordata, state.scales), wild | fault | _blown_up(result, qvel)
 
 
+def _check_sizes(scene: Scene, state: PhysicsState, controls: Controls) -> None:
+    model = scene.model
+    sizes = {"qpos": model.nq, "qvel": model.nv, "ctrl": model.nu}
+    sizes |= {"mocap_pos": 3 * model.nmocap, "mocap_quat": 4 * model.nmocap}
+    for name, size in sizes.items():
+        given = sum(map(jnp.size, jax.tree.leaves((vars(state) | vars(controls))[name])))
+        message = f"This scene needs {size} numbers as {name}."
+        chex.assert_equal(given, size, custom_message=message, exception_type=ValueError)
+
+
 def _blown_up(row: jax.Array, qvel: jax.Array) -> jax.Array:
     return ~((jnp.abs(row) < _LARGEST).all() & (jnp.abs(qvel) < _FASTEST).all())  # a NaN fails any comparison
 
@@ -96,15 +111,7 @@ def _engine(scene: Scene, fields: tuple[str, ...], backend: str, deterministic: 
         engine = engine_mjx.build(scene, fields, deterministic)
     else:
         engine = engine_mujoco.build(scene, fields)
-    guarded = jax.custom_jvp(merge_vmaps(jax.jit(engine)))
-    guarded.defjvp(_refuse_gradients)
-    return guarded
-
-
-def _refuse_gradients(primals: Any, tangents: Any) -> NoReturn:
-    raise TypeError(
-        "MuJoCo tasks cannot be differentiated. Pass the state and the action through jax.lax.stop_gradient."
-    )
+    return refusing_gradients(merge_vmaps(jax.jit(engine)))
 
 
 def merge_vmaps(function: Callable[[jax.Array], Any]) -> Callable[[jax.Array], Any]:

@@ -1,8 +1,9 @@
 """How JAX calls Warp code: as one pure function, which replays recorded graphs on cached scratch space."""
 
 import collections
+import contextlib
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
 import warp as wp
@@ -17,14 +18,19 @@ def jax_function(function: Callable[..., None], num_outputs: int) -> Callable[..
     return wp.jax_callable(function, num_outputs=num_outputs, graph_mode=wp.JaxCallableGraphMode.NONE)
 
 
-def setting_up() -> wp.ScopedStream:
-    """Return the scope in which to allocate and record. On a GPU it is a stream of Warp's own.
+@contextlib.contextmanager
+def setting_up() -> Iterator[None]:
+    """The scope in which to allocate and record. On a GPU it is a stream of Warp's own.
 
     Warp frees a temporary array without waiting for foreign streams such as XLA's, and forgets such a stream after
     each call, along with what a graph may have kept there.
     """
     device = wp.get_device()
-    return wp.ScopedStream(_own_stream(device.alias) if device.is_cuda else None, sync_enter=True, sync_exit=True)
+    try:
+        with wp.ScopedStream(_own_stream(device.alias) if device.is_cuda else None, sync_enter=True, sync_exit=True):
+            yield
+    except KeyboardInterrupt as interrupt:  # Warp passes only an `Exception` on to JAX, which would otherwise go on
+        raise InterruptedError("Interrupted while Warp was compiling.") from interrupt
 
 
 @functools.cache
@@ -32,12 +38,12 @@ def _own_stream(device: str) -> wp.Stream:
     return wp.Stream(device)
 
 
-def record(work: Callable[[], None]) -> wp.Graph:
-    """Do `work` once, and return a graph that does it again."""
+def record(work: Callable[[], None]) -> Callable[[], None]:
+    """Do `work` once, and return a function that does it again by replaying a graph."""
     work()  # kernels are compiled and loaded on first use, which older drivers forbid while recording
     with wp.ScopedCapture() as capture:
         work()
-    return capture.graph
+    return functools.partial(wp.capture_launch, capture.graph)
 
 
 class ScratchCache(Generic[T]):

@@ -4,7 +4,7 @@ Pixels go into queues, so that a GPU's threads all have work. A queue's order va
 """
 
 # Warp types a kernel itself: its stubs describe neither `wp.tid()` nor the indexing of vectors.
-# mypy: disable-error-code="arg-type, index, misc"
+# mypy: disable-error-code="arg-type, index, misc, operator"
 
 import functools
 
@@ -173,9 +173,10 @@ def cast(geom_types: tuple[int, ...], shadows: bool) -> wp.Kernel:
 
     @wp.kernel(module="unique", enable_backward=False, module_options={"fast_math": True}, launch_bounds=_OCCUPANCY)
     def cast_samples(
-        g: Geometry, everything: Targets, lamps: Lights, film: Film, view: View, queue: Queue, blend: bool, threads: int
-    ) -> None:
-        for index in range(wp.tid(), queue.length[0], threads):
+        g: Geometry, everything: Targets, lamps: Lights, film: Film, view: View, queue: Queue, blend: bool,
+        first_thread: int, threads: int,
+    ) -> None:  # fmt: skip
+        for index in range(first_thread + wp.tid(), queue.length[0], threads):
             world, y, x = _locate(film, queue.entries[index])
             first = wp.vec4(film.colour[world, y, x]) if blend else wp.vec4()
             mean, waiting = wp.vec4(first), queue.entries[index] & 15

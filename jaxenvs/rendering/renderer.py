@@ -5,6 +5,7 @@ the tiles where something that moves, or its shadow, may show. There a pixel tak
 edge. In a large image, four pixels of a smooth surface share one.
 """
 
+import concurrent.futures
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ import warp as wp
 from mujoco.mjx.third_party import mujoco_warp as mjw
 from numpy.lib.stride_tricks import sliding_window_view
 
+from jaxenvs.machine import usable_cores
 from jaxenvs.physics.warp_calls import ScratchCache, jax_function, record, setting_up
 from jaxenvs.rendering import kernels, rays
 from jaxenvs.rendering.kernels import Film, Queue, View
@@ -32,6 +34,10 @@ _MOST_WORLDS = 4096
 _FINE_HEIGHT = 360
 
 _GPU_THREADS = 2**19
+
+# Warp runs a kernel on one CPU core, so there the rays are shared out. Fewer pixels than this are not worth a thread.
+_LEAST_SHARE = 256
+_CPU_THREADS = concurrent.futures.ThreadPoolExecutor(usable_cores(), "jaxenvs-rays")
 
 
 def build(visual: Visual, camera: str, size: Size, depth: bool) -> Callable[[jax.Array], Any]:
@@ -84,21 +90,24 @@ class _Studio:
         self.cells, self.pixels = Queue(), Queue()
         for queue in (self.cells, self.pixels):
             queue.entries, queue.length = wp.empty(self.film.colour.size, dtype=int), wp.zeros(1, dtype=int)
-        self.threads = min(self.film.colour.size, _GPU_THREADS) if wp.get_device().is_cuda else 1
-        self.cameras: dict[str, tuple[View, wp.Graph]] = {}
+        self.on_gpu = wp.get_device().is_cuda
+        self.threads = min(self.film.colour.size, _GPU_THREADS) if self.on_gpu else 1
+        self.cameras: dict[str, tuple[View, Callable[[], None]]] = {}
+        self.pose = record(self._pose)
 
     def draw(self, camera: str, qpos: wp.array, rgb: wp.array, depth: wp.array | None = None) -> None:
         if camera not in self.cameras:
             with setting_up():
                 self.cameras[camera] = self._set_up(camera)
-        view, graph = self.cameras[camera]
+        view, expose = self.cameras[camera]
         wp.copy(self.data.qpos, qpos)
-        wp.capture_launch(graph)
+        self.pose()
+        expose()
         wp.launch(kernels.develop_colour, self.film.colour.shape, [self.film, view, rgb])
         if depth is not None:
             wp.launch(kernels.develop_depth, self.film.colour.shape, [self.film, view, depth])
 
-    def _set_up(self, camera: str) -> tuple[View, wp.Graph]:
+    def _set_up(self, camera: str) -> tuple[View, Callable[[], None]]:
         view, lens = View(), self.visual.model.camera(camera)
         view.camera, view.pixel_size = lens.id, 2 * math.tan(math.radians(lens.fovy[0]) / 2) / self.size[0]
         view.targets = self.everything
@@ -106,13 +115,12 @@ class _Studio:
             self._paint_backdrop(view)
 
         def expose() -> None:
-            self._pose()
             self._sample(self.geometry, self.lights, self.film, view, self.count, sample=0)
             if self.film.cell > 1:
                 self._refine(kernels.fill_cells, view, blend=False)
             self._refine(kernels.find_edges, view, blend=True)
 
-        return view, record(expose)
+        return view, record(expose) if self.on_gpu else expose
 
     def _pose(self) -> None:
         mjw.kinematics(self.model, self.data)
@@ -132,8 +140,16 @@ class _Studio:
         self._cast(self.geometry, self.lights, view, self.pixels, blend)
 
     def _cast(self, geometry: Geometry, lights: Lights, view: View, queue: Queue, blend: bool) -> None:
-        inputs = [geometry, self.everything, lights, self.film, view, queue, blend, self.threads]
-        wp.launch(self.cast, self.threads, inputs, block_dim=kernels.CAST_BLOCK)
+        inputs = [geometry, self.everything, lights, self.film, view, queue, blend]
+        if self.on_gpu:
+            wp.launch(self.cast, self.threads, [*inputs, 0, self.threads], block_dim=kernels.CAST_BLOCK)
+            return
+        # Launches can overlap because this kernel has no atomics and no tiles, which on a CPU are for one thread only.
+        threads = min(usable_cores(), 1 + int(queue.length.numpy()[0]) // _LEAST_SHARE)
+        own, *others = (wp.launch(self.cast, 1, [*inputs, i, threads], record_cmd=True) for i in range(threads))
+        shares = _CPU_THREADS.map(wp.Launch.launch, others)
+        own.launch()
+        list(shares)
 
     def _paint_backdrop(self, view: View) -> None:
         model, empty = self.visual.model, rays.gather(Geometry, self.geometry)
@@ -141,7 +157,6 @@ class _Studio:
         empty.geom_rgba = wp.array((model.geom_rgba * (model.geom_group == STILL)[:, None])[None], dtype=wp.vec4)
         film = rays.gather(Film, self.film)
         film.cell = 1
-        self._pose()
 
         def samples(lights: Lights) -> tuple[np.ndarray, np.ndarray]:
             colours, depths = np.empty((4, *self.size, 4), np.uint8), np.empty((4, *self.size), np.float32)

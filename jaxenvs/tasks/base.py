@@ -14,10 +14,12 @@ from jax.typing import ArrayLike
 
 from jaxenvs import spaces
 from jaxenvs.checks import check_choice, check_count, check_flag
+from jaxenvs.compiling import jit_by_env
 from jaxenvs.core import Env, Observation, Outcome, select, shaped
 from jaxenvs.physics import BACKENDS
 from jaxenvs.rendering import Picture, Size, as_size, check_batch_fits
 from jaxenvs.tasks.shaping import dense_reward
+from jaxenvs.transforms.trees import unbounded
 
 PIXEL_OBS_TYPES = ("pixels", "pixels_agent_pos")
 
@@ -141,7 +143,7 @@ class Task(Env):
         """Return the observation that `obs_type` names."""
         if self.obs_type not in PIXEL_OBS_TYPES:
             return self.measure(world)
-        pictures = self._pictures(world, self.cameras, self.image_size, self.depth)
+        pictures = self._pictures(world, cameras=self.cameras, size=self.image_size, depth=self.depth)
         obs: Observation = {"pixels": self._by_camera([picture.rgb for picture in pictures])}
         if self.depth:
             obs["depth"] = self._by_camera([picture.depth for picture in pictures])
@@ -158,10 +160,11 @@ class Task(Env):
         if camera is not None and self.camera_names:
             check_choice("camera", camera, self.camera_names)
         cameras = self.cameras[:1] if camera is None else (camera,)
-        return self._pictures(state.world, cameras, as_size("size", self.image_size if size is None else size))[0].rgb
+        size = as_size("size", self.image_size if size is None else size)
+        return self._pictures(state.world, cameras=cameras, size=size, depth=False)[0].rgb
 
-    @functools.partial(jax.jit, static_argnums=(0, 2, 3, 4))
-    def _pictures(self, world: World, cameras: tuple[str, ...], size: Size, depth: bool = False) -> list[Picture]:
+    @jit_by_env("cameras", "size", "depth")
+    def _pictures(self, world: World, *, cameras: tuple[str, ...], size: Size, depth: bool) -> list[Picture]:
         if not self.camera_names:
             raise NotImplementedError(f"{type(self).__name__} has no camera. Give it `camera_names` and a `draw`.")
         check_batch_fits(world, len(cameras) * size[0] * size[1] * (3 + 4 * depth))
@@ -173,7 +176,7 @@ class Task(Env):
 
     @functools.cached_property
     def observation_space(self) -> spaces.Dict:
-        return _space(jax.eval_shape(lambda: self.look(self.draw_world(jax.random.key(0)))))
+        return unbounded(jax.eval_shape(lambda: self.look(self.draw_world(jax.random.key(0)))))
 
     # The three parts are jitted so that eager calls are quick and equal tasks share one trace.
 
@@ -182,7 +185,7 @@ class Task(Env):
             spawn = shaped("spawn", spawn, (self.spawn_size,)).astype(jnp.float32)
         return self._start(key, spawn)
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @jit_by_env()
     def _start(self, key: jax.Array, spawn: jax.Array | None) -> tuple[TaskState, Outcome]:
         world, fault = self.draw_world(key), jnp.bool(False)
         if spawn is not None:
@@ -192,7 +195,7 @@ class Task(Env):
         state = TaskState(self.vary(world, key), jnp.int32(0))
         return state, self._outcome(state, jnp.float32(0), jnp.bool(False), fault)
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @jit_by_env()
     def advance(self, state: TaskState, action: jax.Array) -> tuple[TaskState, Outcome]:
         # Both engines turn a NaN control into plausible numbers, so it is caught before them.
         sound = _finite(action)
@@ -204,7 +207,7 @@ class Task(Env):
         state = TaskState(select(fault, state.world, world), state.steps + 1)
         return state, self._outcome(state, jnp.where(fault, 0, reward).astype(jnp.float32), success & ~fault, fault)
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @jit_by_env()
     def observe(self, state: TaskState) -> tuple[TaskState, Observation]:
         return state, self.look(state.world)
 
@@ -216,12 +219,6 @@ class Task(Env):
             truncated=fault | timed_out,
             info={"is_success": success, "physics_fault": fault, **self.describe(state.world)},
         )
-
-
-def _space(obs: Any) -> Any:
-    if isinstance(obs, dict):
-        return spaces.Dict({name: _space(entry) for name, entry in obs.items()})
-    return spaces.Box(-np.inf, np.inf, obs.shape, obs.dtype)  # for pixels, that is 0 to 255
 
 
 def _finite(tree: Any) -> jax.Array:

@@ -13,11 +13,11 @@ import numpy as np
 
 from jaxenvs.checks import check_choice
 from jaxenvs.core import Observation, Policy
+from jaxenvs.files import replacing
 from jaxenvs.registry import make
 from jaxenvs.training.adapters import ADAPTERS
-from jaxenvs.training.files import CHECKPOINT, replacing
 
-FORMAT = 1
+CHECKPOINT, FORMAT = "checkpoint.npz", 1
 
 INPUT_LIMIT = 5
 """The standard deviations at which a network's inputs are clipped."""

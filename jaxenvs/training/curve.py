@@ -5,8 +5,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from jaxenvs.files import replacing
 from jaxenvs.training.checkpoint import Checkpoint
-from jaxenvs.training.files import CURVE, replacing
 
 
 def plot(checkpoint: Checkpoint, folder: Path) -> None:
@@ -23,5 +23,5 @@ def plot(checkpoint: Checkpoint, folder: Path) -> None:
         axes.grid(alpha=0.3)
     left.set_ylim(-0.03, 1.03)
     left.yaxis.set_major_formatter(PercentFormatter(1))
-    with replacing(folder / CURVE) as file:
+    with replacing(folder / "curve.png") as file:
         figure.savefig(file, format="png")

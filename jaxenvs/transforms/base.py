@@ -1,13 +1,13 @@
 """What a transform is, and the environment that it makes of another."""
 
 import dataclasses
-import functools
 from typing import Any, ClassVar
 
 import jax
 from jax.typing import ArrayLike
 
 from jaxenvs import spaces
+from jaxenvs.compiling import jit_by_env
 from jaxenvs.core import Env, Observation, Outcome, State
 
 
@@ -96,15 +96,15 @@ class Transformed(Env):
 
     # Jitted like a task's, or an eager call would compile a transform's loop anew each time.
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @jit_by_env()
     def start(self, key: jax.Array, spawn: ArrayLike | None) -> tuple[State, Outcome]:
         return self.transform.start(self.env, key, spawn)
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @jit_by_env()
     def advance(self, state: State, action: jax.Array) -> tuple[State, Outcome]:
         return self.transform.advance(self.env, state, action)
 
-    @functools.partial(jax.jit, static_argnums=0)
+    @jit_by_env()
     def observe(self, state: State) -> tuple[State, Observation]:
         return self.transform.observe(self.env, state)
 

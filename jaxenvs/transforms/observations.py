@@ -14,7 +14,7 @@ from jaxenvs import spaces
 from jaxenvs.checks import check_choice
 from jaxenvs.core import Env, Observation, Outcome, State
 from jaxenvs.transforms.base import Transform, applied, out_of_order
-from jaxenvs.transforms.trees import as_space, boxes
+from jaxenvs.transforms.trees import as_space, boxes, unbounded
 
 
 class ObservationTransform(Transform, abc.ABC):
@@ -34,7 +34,7 @@ class ObservationTransform(Transform, abc.ABC):
         obs = jax.eval_shape(self.convert, inner)
         if not isinstance(obs, dict):
             raise TypeError(f"An observation must be a dict, but {self.name} gives {obs}.")
-        return as_space(jax.tree.map(lambda leaf: spaces.Box(-np.inf, np.inf, leaf.shape, leaf.dtype), obs))
+        return unbounded(obs)
 
     def start(self, env: Env, key: jax.Array, spawn: ArrayLike | None) -> tuple[State, Outcome]:
         return self._with_final_obs(*env.start(key, spawn))

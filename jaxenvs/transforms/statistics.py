@@ -70,9 +70,8 @@ class Scaling:
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the centre and the spread."""
-        return np.array(self.centre, np.float32).reshape(self.shape), np.array(self.spread, np.float32).reshape(
-            self.shape
-        )
+        centre, spread = np.array([self.centre, self.spread], np.float32).reshape(2, *self.shape)
+        return centre, spread
 
 
 @struct.dataclass

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxenvs import spaces
 
@@ -16,6 +17,11 @@ def boxes(space: spaces.Dict) -> dict[str, Any]:
 def as_space(tree: Mapping[str, Any]) -> spaces.Dict:
     """Undo `boxes`."""
     return spaces.Dict({name: as_space(node) if isinstance(node, Mapping) else node for name, node in tree.items()})
+
+
+def unbounded(obs: Mapping[str, Any]) -> spaces.Dict:
+    """Return the space of all observations with these shapes and dtypes. For uint8 that is 0 to 255."""
+    return as_space(jax.tree.map(lambda leaf: spaces.Box(-np.inf, np.inf, leaf.shape, leaf.dtype), obs))
 
 
 def stacked(space: Any, count: int) -> Any:

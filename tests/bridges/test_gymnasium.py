@@ -1,3 +1,5 @@
+import multiprocessing
+import os
 import pickle
 from pathlib import Path
 
@@ -201,7 +203,6 @@ def test_results_can_be_edited_and_the_env_pickled():
     ("misuse", "message"),
     [
         (lambda: gym.make(PUSHT, obs_type="keypoints"), "Choose from: state, environment_state_agent_pos, pixels"),
-        (lambda: gym.make(PUSHT, damping=0.5), "Unknown option 'damping'"),
         (lambda: gym.make(PUSHT, episode_length=5), "max_episode_steps in place of"),
         (lambda: gym.make(PUSHT, observation_width=0), "observation_width"),
         (lambda: gym.make("jaxenvs/AlohaInsertion-v0", depth=True), "no place for depth"),
@@ -218,3 +219,23 @@ def test_results_can_be_edited_and_the_env_pickled():
 def test_misuse_is_named(misuse, message):
     with pytest.raises(ValueError, match=message):
         misuse()
+
+
+def test_an_unknown_keyword_lists_the_bridge_s_own():
+    with pytest.raises(TypeError, match=r"keyword argument 'damping'. Choose from: obs_type, render_mode, .* backend"):
+        gym.make(PUSHT, damping=0.5)
+    assert gym.make_vec(PUSHT, 2, disable_env_checker=True).num_envs == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fork_is_refused_before_it_can_hang():
+    def child():
+        with pytest.raises(RuntimeError, match="does not survive a fork"):
+            gym.make("jaxenvs/XarmPush-v0")
+        os._exit(7)
+
+    gym.make(PUSHT).reset(seed=0)
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(120)
+    assert process.exitcode == 7

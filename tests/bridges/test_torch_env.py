@@ -194,3 +194,7 @@ def test_a_step_neither_visits_the_host_nor_waits_for_the_gpu():
         reward = bridge.step(actions)[1]
     assert not queued.query()
     assert reward.is_cuda
+
+
+def test_a_tensor_is_a_seed():
+    assert_close(TorchEnv(PUSHT, WORLDS).reset(seed=torch.tensor(3)), TorchEnv(PUSHT, WORLDS).reset(seed=3))

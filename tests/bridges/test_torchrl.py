@@ -3,13 +3,13 @@ import pytest
 import torch
 from tensordict import TensorDict
 from torchrl.collectors import Collector
-from torchrl.envs import Compose, ObservationNorm, RewardSum, StepCounter, TransformedEnv
+from torchrl.envs import Compose, GymEnv, ObservationNorm, RewardSum, StepCounter, TransformedEnv
 from torchrl.envs.utils import check_env_specs
 
 import jaxenvs
 from jaxenvs.bridges.torch import TorchEnv
 from jaxenvs.bridges.torchrl import TorchRLEnv, make_env
-from jaxenvs.transforms import AutoReset, RescaleAction
+from jaxenvs.transforms import AutoReset, FrameStack, RescaleAction
 from tests.bridges.helpers import LENGTH, PUSHT, SOLVED, UNSOLVED, WORLDS, assert_close
 
 CONFIG = jaxenvs.load_config(
@@ -76,11 +76,34 @@ def test_a_seed_waits_for_each_worlds_next_reset():
     assert (env.reset()["observation", "agent_pos"] != data["observation", "agent_pos"]).any(dim=1).all()
 
 
-def test_stepping_only_some_worlds_is_refused():
-    env = TorchRLEnv(PUSHT, WORLDS)
-    data = env.rand_action(env.reset()).set("_step", torch.tensor([True, False, True]))
-    with pytest.raises(NotImplementedError, match="step together"):
-        env.step(data)
+def test_a_world_that_is_left_out_of_a_step_stays_as_it_was():
+    env, push = TorchRLEnv(FrameStack(2)(PUSHT), WORLDS), torch.full((WORLDS, 2), 90.0)
+    first = env.reset(spawn=UNSOLVED)
+    some = env.step(first.clone().set("action", push).set("_step", torch.tensor([True, False, True])))["next"]
+    assert_close(some[1]["observation"].to_dict(), first[1]["observation"].to_dict())
+    assert (some["observation", "agent_pos"][0] != first["observation", "agent_pos"][0]).any()
+    later = env.step(first.clone().set("action", push))["next"]
+    assert_close(later[1]["observation"].to_dict(), some[0]["observation"].to_dict())
+
+
+def test_a_rollout_can_wait_for_every_episode_to_end():
+    env = TransformedEnv(TorchRLEnv(PUSHT, 2), RewardSum())
+    rollout = env.rollout(
+        10 * LENGTH,
+        lambda td: td.set("action", td["observation", "agent_pos"]),
+        tensordict=env.reset(spawn=[SOLVED, UNSOLVED]),
+        auto_reset=False,
+        break_when_any_done=False,
+        break_when_all_done=True,
+    )
+    assert rollout["next", "done"][..., 0].tolist() == [[True] * LENGTH, [False] * (LENGTH - 1) + [True]]
+    assert rollout["next", "episode_reward"][0, -1] == 1
+
+
+def test_torchrl_s_own_gym_env_takes_our_ids():
+    env = GymEnv("jaxenvs.bridges.gymnasium:jaxenvs/PushT-v0", frame_skip=2, max_episode_steps=6)
+    check_env_specs(env)
+    assert env.rollout(9).shape == (3,)
 
 
 def test_make_env_has_lerobots_keys_seeds_and_length():

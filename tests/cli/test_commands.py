@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 
 import imageio_ffmpeg
 import jax
@@ -125,19 +126,38 @@ def test_a_second_run_compiles_nothing(tmp_path, task):
     assert any("advance" in name for name in first) and entries() == first
 
 
-@pytest.mark.parametrize("command", ["run aloha_insertion --policy random --num-envs 512", "hashes"])
-def test_an_interrupt_ends_a_command_cleanly(command, tmp_path):
-    process = start_python("-m", "jaxenvs", *command.split(), JAX_COMPILATION_CACHE_DIR=str(tmp_path))
+STEPPING = r" [1-9]\d*/400"
+
+
+@pytest.mark.parametrize(
+    ("command", "sign"),
+    [
+        ("run aloha_insertion --policy random --num-envs 512", STEPPING),
+        ("run aloha_insertion --policy random --num-envs 512 --backend mjx", "Warp's kernels"),
+        ("run aloha_insertion --policy random --num-envs 16 --video film.mp4", STEPPING),
+        ("hashes", "Platform"),
+    ],
+)
+def test_an_interrupt_ends_a_command_cleanly(command, sign, tmp_path):
+    process = start_python("-m", "jaxenvs", *command.split(), cwd=tmp_path, JAX_COMPILATION_CACHE_DIR=str(tmp_path))
     try:
-        if command == "hashes":
-            process.stdout.readline()
-        else:
-            next(line for line in process.stderr if re.search(r" [1-9]\d*/400", line))
-        process.send_signal(2)
+        next(line for line in process.stderr if re.search(sign, line))
+        process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=120)
     finally:
         process.kill()
-    assert process.returncode == 130 and errors.endswith("Interrupted.\n") and "Traceback" not in errors
+    assert process.returncode == 130 and "Interrupted.\n" in errors and "Traceback" not in errors
+
+
+def test_an_interrupt_is_not_lost_where_python_ignores_errors():
+    code = """
+import gc, signal
+from jaxenvs import cli
+cli.listing.main = lambda args: gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGINT)) or gc.collect()
+cli.main(["list"])
+"""
+    process = start_python("-c", code)
+    assert (process.communicate(timeout=120)[1], process.returncode) == ("\nInterrupted.\n", 130)
 
 
 def test_run_spreads_any_batch_over_the_devices(capsys, tmp_path):

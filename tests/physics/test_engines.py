@@ -105,13 +105,17 @@ def test_threads_and_many_batch_sizes_share_an_engine(backend):
             assert_same_bits(result, pick(expected, slice(len(result[1]))))
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
-def test_gradients_are_refused_with_the_way_out(backend):
-    env = jaxenvs.make("xarm_reach", backend=backend)
-    state, _ = env.reset(jax.random.key(0))
-    with pytest.raises(TypeError, match=r"cannot be differentiated.*stop_gradient"):
-        jax.grad(lambda action: env.step(state, action)[1].reward)(jnp.zeros(3))
-    reward, gradient = jax.value_and_grad(
-        lambda x: x * env.step(state, jax.lax.stop_gradient(x * jnp.ones(3)))[1].reward
-    )(1.0)
+def test_controls_of_the_wrong_size_are_named():
+    with pytest.raises(ValueError, match="needs 0 numbers as ctrl"):
+        physics.step(scene(), pick(worlds(scene(), [1.0]), 0), physics.Controls(jnp.zeros(2)))
+
+
+@pytest.mark.parametrize(("task", "backend"), [("xarm_reach", "mujoco"), ("xarm_reach", "mjx"), ("pusht", "auto")])
+def test_gradients_are_refused_with_the_way_out(task, backend):
+    env = jaxenvs.make(task, backend=backend, reward="dense")
+    state, ones = env.reset(jax.random.key(0))[0], jnp.ones(env.action_space.shape)
+    for derivative in (jax.grad, jax.jacfwd):
+        with pytest.raises(TypeError, match=r"cannot be differentiated.*stop_gradient"):
+            derivative(lambda action: env.step(state, action)[1].reward)(ones)
+    reward, gradient = jax.value_and_grad(lambda x: x * env.step(state, jax.lax.stop_gradient(x * ones))[1].reward)(1.0)
     assert reward == gradient < 0

@@ -31,6 +31,7 @@ def run(env, steps, action=0.0, **options):
 def test_a_time_out_is_a_truncation_and_every_episode_starts_afresh():
     states = run(Toy(episode_length=2), 6, episode_length=1000)
     assert states.done.tolist() == states.info["truncation"].tolist() == [0, 1] * 3
+    assert states.info["time_out"].tolist() == [0, 1] * 3
     assert states.info["steps"].tolist() == [1, 2] * 3
     assert states.info["episode_metrics"]["sum_reward"].tolist() == [1, 3] * 3
     assert len(set(states.obs[1::2, 0])) == 3
@@ -120,3 +121,13 @@ def test_pixels_are_laid_out_for_the_vision_networks():
     np.testing.assert_allclose(obs["pixels/top"][0], env.env.pattern() / 255, rtol=1e-6)
     network = networks_vision.make_ppo_networks_vision(env.observation_size, env.action_size).policy_network
     assert jax.eval_shape(lambda: network.apply(None, network.init(KEYS[0]), obs)).shape == (2, 4)
+
+
+def test_an_image_under_another_name_is_not_taken_for_state():
+    with pytest.raises(ValueError, match="the image 'image' as part of the state"):
+        BraxEnv(transforms.RenameKeys({"pixels": "image"})(Toy(obs_type="pixels")))
+
+
+def test_an_env_to_evaluate_on_is_taken_as_the_one_to_train_on():
+    given = train(lambda **options: options, Toy(episode_length=2), eval_env=Toy(episode_length=3))
+    assert given["wrap_env_fn"](given["eval_env"], 3).reset(KEYS).obs.shape == (2, 5)

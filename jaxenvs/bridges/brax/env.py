@@ -78,6 +78,12 @@ def wrap_for_training(
 
 def _regrouped(obs: Observation) -> Observation:
     others = {name: entry for name, entry in obs.items() if name != "pixels"}
+    for name, entry in others.items():
+        if name == "depth" or any(leaf.dtype == jnp.uint8 for leaf in jax.tree.leaves(entry)):
+            raise ValueError(
+                f"Brax would read the image {name!r} as part of the state vector. It takes colour images under "
+                '"pixels", with channels last, as jaxenvs.make gives them.'
+            )
     pixels = obs.get("pixels", {})
     cameras = pixels if isinstance(pixels, dict) else {"camera": pixels}
     images = transforms.ScaleImage().convert({f"pixels/{name}": image for name, image in cameras.items()})
@@ -87,6 +93,8 @@ def _regrouped(obs: Observation) -> Observation:
 def _record(state: State, step: TimeStep, succeeded: jax.Array) -> envs.State:
     done, success = jnp.float32(step.done), jnp.float32(step.info["episode_success"])
     steps = jnp.float32(step.info.get("step_count", step.info["episode_length"]))
+    # Brax learns nothing from a truncated step, so a success on the last step must count as a termination.
+    truncation = jnp.float32(step.truncated & ~step.terminated)
     return envs.State(
         pipeline_state=state,
         obs=step.obs["state"] if list(step.obs) == ["state"] else step.obs,
@@ -94,8 +102,8 @@ def _record(state: State, step: TimeStep, succeeded: jax.Array) -> envs.State:
         done=done,
         metrics={"success": success - succeeded, "physics_fault": jnp.float32(step.info["physics_fault"])},
         info={
-            # Brax learns nothing from a truncated step, so a success on the last step must count as a termination.
-            "truncation": jnp.float32(step.truncated & ~step.terminated),
+            "truncation": truncation,
+            "time_out": truncation,
             "steps": steps,
             "episode_done": done,
             "episode_metrics": {"sum_reward": step.info["episode_return"], "length": steps, "success": success},

@@ -18,9 +18,11 @@ def train(trainer: Callable[..., Any], env: Env | BraxEnv, **options: Any) -> An
     Args:
         trainer: Such as `brax.training.agents.ppo.train.train`.
         env: An environment, or its `BraxEnv`.
-        **options: The trainer's own. `episode_length` is the task's by default.
+        **options: The trainer's own. `episode_length` is the task's by default, and `eval_env` is as `env`.
     """
     env = env if isinstance(env, BraxEnv) else BraxEnv(env)
+    if isinstance(options.get("eval_env"), Env):
+        options["eval_env"] = BraxEnv(options["eval_env"])
     options.setdefault("episode_length", getattr(env.env.unwrapped, "episode_length", None))
     if options["episode_length"] is None:
         raise ValueError("This env has no episode length, and Brax's trainers need one. Pass episode_length=N.")

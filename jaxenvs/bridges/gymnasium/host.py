@@ -1,5 +1,7 @@
 """What the single and the vector environment share: a reference package's keywords, and results in NumPy."""
 
+import dataclasses
+import inspect
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -8,7 +10,7 @@ import numpy as np
 
 from jaxenvs import spaces
 from jaxenvs.bridges.gymnasium.references import REFERENCES
-from jaxenvs.bridges.worlds import Seed, Worlds
+from jaxenvs.bridges.worlds import Seed, Worlds, refuse_fork
 from jaxenvs.checks import check_choice, check_count
 from jaxenvs.core import TimeStep
 from jaxenvs.registry import make
@@ -56,14 +58,13 @@ class HostWorlds:
         visualization_height: int | None = None,
         **options: Any,
     ) -> None:
+        refuse_fork()
         check_choice("task", task, REFERENCES)
         reference = REFERENCES[task]
         self.obs_type = next(iter(reference.views)) if obs_type is None else obs_type
         check_choice("obs_type", self.obs_type, reference.views)
         check_choice("render_mode", render_mode, [*RENDER_MODES, None])
-        for option, keyword in (("episode_length", "max_episode_steps"), ("image_size", "observation_width/height")):
-            if option in options:
-                raise ValueError(f"Gymnasium environments take {keyword} in place of {option}.")
+        _check_options(task, options)
 
         view = reference.views[self.obs_type]
         if options.get("depth") and view.entry == "pixels":
@@ -112,6 +113,18 @@ class HostWorlds:
 
 
 _spawns_from_reference = jax.jit(jax.vmap(spawn_from_reference))
+
+
+def _check_options(task: str, options: dict[str, Any]) -> None:
+    replaced = {"episode_length": "max_episode_steps", "image_size": "observation_width/height"}
+    known = [*inspect.getfullargspec(HostWorlds).kwonlyargs, *(field.name for field in dataclasses.fields(make(task)))]
+    for option in options:
+        if option in replaced:
+            raise ValueError(f"Gymnasium environments take {replaced[option]} in place of {option}.")
+        if option not in known:
+            # In Python's own words, by which TorchRL's GymEnv learns which of its keywords to leave out.
+            choices = ", ".join(name for name in dict.fromkeys(known) if name not in replaced)
+            raise TypeError(f"{task} got an unexpected keyword argument {option!r}. Choose from: {choices}.")
 
 
 def _size(image: str, height: int | None, width: int | None, default: tuple[int, int]) -> tuple[int, int]:

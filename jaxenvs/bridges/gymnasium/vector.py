@@ -21,6 +21,7 @@ class GymVectorEnv(VectorEnv):
         num_envs: The number of worlds.
         max_episode_steps: As for `gymnasium.make`: None for the task's own, and -1 for no limit.
         autoreset_mode: An `AutoresetMode` or its value. When it is disabled, a finished world simply goes on.
+        disable_env_checker: Taken, as `gymnasium.make` does. A vector environment has no checker.
         **keywords: Those of `HostWorlds`.
     """
 
@@ -30,6 +31,7 @@ class GymVectorEnv(VectorEnv):
         num_envs: int = 1,
         max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        disable_env_checker: bool | None = None,
         **keywords: Any,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
@@ -80,7 +82,7 @@ class GymVectorEnv(VectorEnv):
         return (None,) * self.num_envs if images is None else tuple(images)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Return, for each world, what `render` gives or what an attribute is, as if it were an env of its own."""
+        """Return, for each world, what `render` gives or else what this environment's own attribute does."""
         if name == "render":
             return self.render()
         if name in ("reset", "step", "close"):

@@ -56,7 +56,7 @@ def _batch(evaluation: Evaluation, seeds: range, on_step: Callable[[], None]) ->
     progress, advance = evaluation.compile(seeds, spawns)
 
     rows = []
-    while not np.all(jax.device_get(progress.score.ended)):
+    while not progress.finished:
         on_step()
         world, progress = env.task_state(progress.state).world, advance(progress)
         rows.append(jax.device_get((world, progress.action, progress.step.reward, progress.step.info["is_success"])))

@@ -4,7 +4,10 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import jax
+import numpy as np
 import torch
+from torch import Tensor
 
 from jaxenvs import spaces
 from jaxenvs.bridges.torch.conversion import to_jax, to_numpy, to_torch
@@ -72,17 +75,20 @@ class TorchEnv:
             mask: A bool per world, if only some are to begin. Only their rows of the result have a meaning.
         """
         self._finish_reading()
-        mask = None if mask is None else to_numpy(_as_tensor(mask))
-        step = self._worlds.reset(seed, to_numpy(spawn) if isinstance(spawn, torch.Tensor) else spawn, mask)
-        return to_torch((step.obs, step.info))
+        spawn = to_numpy(spawn) if isinstance(spawn, Tensor) else spawn
+        step = self._worlds.reset(seed, spawn, _as_mask(mask))
+        return self._results(step.obs, step.info)
 
-    def step(self, actions: Any) -> tuple[Tensors, torch.Tensor, torch.Tensor, torch.Tensor, Tensors]:
-        """Apply a row of `actions`, from any device, in each world: `(obs, reward, terminated, truncated, info)`."""
-        step = self._worlds.step(self._handed_over(_as_tensor(actions)))
+    def step(self, actions: Any, *, mask: Any = None) -> tuple[Tensors, Tensor, Tensor, Tensor, Tensors]:
+        """Apply a row of `actions`, from any device, in each world: `(obs, reward, terminated, truncated, info)`.
+
+        With a `mask` of a bool per world, the others stay as they were and their rows have no meaning.
+        """
+        step = self._worlds.step(self._handed_over(_as_tensor(actions)), mask=_as_mask(mask))
         info = step.info if step.final_obs is None else {**step.info, "final_obs": step.final_obs}
-        return to_torch((step.obs, step.reward, step.terminated, step.truncated, info))
+        return self._results(step.obs, step.reward, step.terminated, step.truncated, info)
 
-    def render(self, camera: str | None = None, size: int | Sequence[int] | None = None) -> torch.Tensor:
+    def render(self, camera: str | None = None, size: int | Sequence[int] | None = None) -> Tensor:
         """Return uint8 images of `(num_envs, height, width, 3)`, whatever is observed."""
         self._finish_reading()
         return to_torch(self._worlds.render(camera, size))
@@ -90,11 +96,16 @@ class TorchEnv:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "device"}
 
+    def _results(self, *parts: Any) -> Any:
+        if self.device.type != "cpu":
+            return to_torch(parts)
+        return jax.tree.map(lambda leaf: _copied(leaf) if _is_small(leaf) else to_torch(leaf), parts)
+
     # Torch and XLA each take back memory without knowing what the other's stream has yet to do with it. So the two
     # take turns on the GPU. The step waits for its actions, which follow all that torch has queued, such as reads of
     # an earlier result that is now dropped. Torch then waits for the results, so it may overwrite or drop the actions.
 
-    def _handed_over(self, actions: torch.Tensor) -> Rows:
+    def _handed_over(self, actions: Tensor) -> Rows:
         if self.device.type == "cpu":
             return actions.to(torch.float32).numpy(force=True)  # quicker than DLPack
         # Pageable memory is read before the call returns. Pinned memory is read later, when it may have been reused.
@@ -107,7 +118,20 @@ class TorchEnv:
             torch.cuda.current_stream(self.device).synchronize()
 
 
-def _as_tensor(value: Any) -> torch.Tensor:
-    if isinstance(value, torch.Tensor):
+def _is_small(array: jax.Array) -> bool:
+    """Whether a copy through NumPy is quicker than DLPack's handshake."""
+    return array.size <= 4096 and array.dtype.kind in "biuf"
+
+
+def _copied(array: jax.Array) -> Tensor:
+    return torch.from_numpy(np.array(array))
+
+
+def _as_mask(mask: Any) -> np.ndarray | None:
+    return None if mask is None else to_numpy(_as_tensor(mask))
+
+
+def _as_tensor(value: Any) -> Tensor:
+    if isinstance(value, Tensor):
         return value
     return to_torch(value) if hasattr(value, "shape") else torch.as_tensor(value)

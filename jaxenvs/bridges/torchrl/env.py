@@ -60,13 +60,15 @@ class TorchRLEnv(EnvBase):
         return self._tensordict(obs, info | self.full_done_spec.zero().to_dict())
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        if (stepped := tensordict.get("_step", None)) is not None and not stepped.all():
-            raise NotImplementedError('The worlds step together, so a "_step" mask must be all true or all false.')
-        obs, reward, terminated, truncated, info = self._worlds.step(tensordict["action"])
+        # A rollout that waits for all episodes to end steps only the worlds that are still going.
+        asked = tensordict.get("_step", None)
+        mask = None if asked is None or asked.all() else asked.reshape(-1).to(self.device)
+        obs, reward, terminated, truncated, info = self._worlds.step(tensordict["action"], mask=mask)
         flags = {"done": terminated | truncated, "terminated": terminated, "truncated": truncated}
-        return self._tensordict(obs, {**info, **flags, "reward": reward})
+        stepped = self._tensordict(obs, {**info, **flags, "reward": reward})
+        return stepped if mask is None else stepped.where(mask, self._skip_tensordict(tensordict.exclude("_step")))
 
-    def _tensordict(self, obs: dict[str, Any], entries: dict[str, torch.Tensor]) -> TensorDict:
+    def _tensordict(self, obs: dict[str, Any], entries: dict[str, torch.Tensor]) -> TensorDictBase:
         return TensorDict({"observation": obs, **_entries(entries)}, self.batch_size, self.device)
 
     def _batched(self, **specs: TensorSpec) -> Composite:

@@ -54,7 +54,7 @@ def transfer_cube() -> Scene:
     spec = _tuned(stock("transfer_cube"))
     for name, part in _touchers(spec).items():
         editing.add_touch_sensor(spec, f"cube/{name}", spec.body("box"), part)
-    return Scene(spec.compile(), _SUBSTEPS, max_contacts=32, max_rows=256)
+    return Scene(spec.compile(), _SUBSTEPS, max_contacts=64, max_rows=256)
 
 
 @functools.cache
@@ -66,7 +66,7 @@ def insertion() -> Scene:
     pairs += [(first, second) for first in ("socket", "pin") for second in ("left", "table", "peg")]
     for first, second in pairs:
         editing.add_touch_sensor(spec, f"{first}/{second}", parts[first], parts[second])
-    return Scene(spec.compile(), _SUBSTEPS, max_contacts=48, max_rows=336)
+    return Scene(spec.compile(), _SUBSTEPS, max_contacts=80, max_rows=336)
 
 
 def _touchers(spec: mujoco.MjSpec) -> dict[str, Any]:
@@ -80,9 +80,10 @@ def _tuned(spec: mujoco.MjSpec) -> mujoco.MjSpec:
     for geom in spec.geoms:
         if geom.type == mujoco.mjtGeom.mjGEOM_BOX:  # only the objects are boxes so far
             geom.contype, geom.conaffinity = _Part.OBJECT, ~_Part(0)
-    # Thicker than the reference's 30 mm, so that an arm cannot ram an object through it in one substep.
-    slab = box((-0.6096, -0.381, -0.1), (0.6096, 0.381, 0))
-    editing.add_shape(spec.geom("table"), **slab, contype=_Part.TABLE, conaffinity=0)
+    # What gets past the middle of a box is pushed out by its far side, and an arm can bat an object 0.1 m deep. So
+    # the reference's 30 mm slab is a block.
+    block = box((-0.6096, -0.381, -0.6), (0.6096, 0.381, 0))
+    editing.add_shape(spec.geom("table"), **block, contype=_Part.TABLE, conaffinity=0)
     _shape_arm(spec, "vx300s_left", _Part.LEFT, _Part.RIGHT)
     _shape_arm(spec, "vx300s_right", _Part.RIGHT, _Part.LEFT)
     editing.drop_meshes(spec)

@@ -11,6 +11,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxenvs.core import refusing_gradients
+
 
 def one_world(function: Callable[..., Any]) -> Callable[..., Any]:
     """Turn a function of a row of worlds into a function of one. Any nesting of `jax.vmap` lengthens the row."""
@@ -33,4 +35,4 @@ def one_world(function: Callable[..., Any]) -> Callable[..., Any]:
     def single(*args: Any) -> Any:
         return jax.tree.map(lambda leaf: leaf[..., 0], row(*jax.tree.map(lambda leaf: leaf[..., None], args)))
 
-    return single
+    return refusing_gradients(single)

@@ -14,8 +14,8 @@ REFERENCE_SUBSTEPS = 40
 # With eight, a lifted cube creeps down between the fingers faster than in the reference.
 _SUBSTEPS = 10
 
-# Contacts and constraint rows per world, above the most seen under sloppy and bang-bang actions.
-_ROOM = {"lift": (32, 208), "reach": (24, 128), "push": (32, 208), "peg_in_box": (64, 336)}
+# Contacts and constraint rows per world. There is room for wild actions to pile up contacts in every world at once.
+_ROOM = {"lift": (32, 208), "reach": (24, 128), "push": (32, 208), "peg_in_box": (112, 336)}
 
 LINKS = tuple(f"link{number}" for number in range(1, 8))
 
@@ -63,16 +63,8 @@ def stock(task: str) -> mujoco.MjSpec:
 def compile_welded(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """Compile a scene, and make each weld hold its two frames together, as the reference does on loading."""
     model = spec.compile()
-    model.eq_data[model.eq_type == mujoco.mjtEq.mjEQ_WELD, :8] = (
-        0,
-        0,
-        0,
-        0,
-        0,
-        0,
-        1,
-        0,
-    )  # the last two of the quaternion stay
+    welds = model.eq_type == mujoco.mjtEq.mjEQ_WELD
+    model.eq_data[welds, :8] = 0, 0, 0, 0, 0, 0, 1, 0  # the last two of the quaternion stay
     return model
 
 

@@ -1,12 +1,10 @@
-"""A training run's folder."""
+"""Writing a file so that an interruption never leaves half of it."""
 
 import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
-
-CHECKPOINT, CURVE = "checkpoint.npz", "curve.png"
 
 
 @contextlib.contextmanager

@@ -1,0 +1,44 @@
+"""How a command stops on Ctrl-C.
+
+KeyboardInterrupt cannot be left to do it. Raised in a callback of JAX, Warp or the garbage collector, it is ignored or
+turned into another error.
+"""
+
+import contextlib
+import os
+import signal
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+def report() -> int:
+    """Say that the command was interrupted, and return its exit status."""
+    os.write(2, b"\nInterrupted.\n")  # `print` may be the very thing that was interrupted
+    return 130
+
+
+def immediate() -> contextlib.AbstractContextManager[None]:
+    """Return a context in which Ctrl-C ends the process at once. What is written there must bear that."""
+    return _handling([signal.SIGINT], lambda *_: os._exit(report()))
+
+
+@contextlib.contextmanager
+def deferred() -> Iterator[Callable[[], None]]:
+    """Hold back the signals that ask us to stop, and give a function that raises KeyboardInterrupt if one has come."""
+    received: list[int] = []
+
+    def check() -> None:
+        if received:
+            raise KeyboardInterrupt
+
+    with _handling([signal.SIGINT, signal.SIGTERM, signal.SIGHUP], lambda number, _: received.append(number)):
+        yield check
+
+
+@contextlib.contextmanager
+def _handling(numbers: list[signal.Signals], handler: Callable[..., Any]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for number in numbers:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup, which means to go on
+                stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield

@@ -1,0 +1,49 @@
+"""The one command for a GPU cannot be tried often, so its taking of turns and its verdicts are held here."""
+
+import os
+import time
+
+from benchmarks import goals
+from benchmarks.turns import Job, take_turns
+
+
+def figure(budget):
+    return [{"start_seconds": 5 if budget else 50, "cache": os.environ["CACHE"]}]
+
+
+def crash(budget):
+    os._exit(1)
+
+
+def hang(budget):
+    time.sleep(1000)
+
+
+def test_a_crash_costs_no_other_figure():
+    jobs = [
+        Job("broken", [crash, figure], {}),
+        Job("sound", [figure], {"CACHE": "b"}),
+        Job("long", [figure], {"CACHE": "c"}, fresh=True, last=True),
+    ]
+    rows = list(take_turns(jobs, budget=1, seconds=600))
+    assert [row["job"] for row in rows if "BrokenProcessPool" in row.get("missing", "")] == ["broken"] * 2
+    assert rows[2:] == [
+        {"job": "sound", "first_start_seconds": 50},
+        {"job": "sound", "start_seconds": 5, "cache": "b"},
+        {"job": "long", "start_seconds": 5, "cache": "c"},
+    ]
+
+
+def test_what_is_not_reached_in_time_is_listed():
+    jobs = [Job("stuck", [hang], {}, slow=True), Job("long", [figure], {}, fresh=True, last=True)]
+    assert list(take_turns(jobs, 1, 1)) == [{"job": job.name, "missing": "out of time"} for job in jobs]
+
+
+def test_a_goal_is_held_to_the_peer_of_its_own_size():
+    def row(job, simulator, worlds, speed):
+        case = {"task": "aloha_insertion", "simulator": simulator, "worlds": worlds}
+        return {"job": f"{job}/aloha_insertion", **case, "expert_steps_per_second": speed}
+
+    rows = [row("stock", "stock-mjx", 8192, 300), row("stock", "stock-mjx", 64, 8), row("state", "jaxenvs", 8192, 570)]
+    rows += [row("state", "python-loop", 64, 20), row("warm", "jaxenvs", 65536, 900) | {"gpu_megabytes": 17_000}]
+    assert [(row["found"], row["met"]) for row in goals.verdicts(rows)] == [(1.9, False), (2.5, True), (17_000, False)]

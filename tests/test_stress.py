@@ -1,0 +1,102 @@
+"""Quick, seeded versions of `benchmarks.stress`, and the other rough uses that a process meets."""
+
+import concurrent.futures
+import gc
+import weakref
+
+import jax
+import numpy as np
+import pytest
+
+import jaxenvs
+from benchmarks import stress
+from jaxenvs.bridges.worlds import Worlds
+from jaxenvs.transforms import AutoReset, StepCounter
+from tests.helpers import BACKENDS, CASES, assert_same_bits, replay
+from tests.transforms.toy import Toy
+
+
+@pytest.mark.parametrize(("task", "backend"), CASES)
+def test_wild_actions_break_nothing(task, backend):
+    episodes = 2 if backend == "mjx" else 12
+    for kind in stress.KINDS:
+        assert not any(stress.mishaps(task, backend, kind, 0, episodes).values()), kind
+
+
+def test_the_count_of_sunk_objects_knows_the_top_from_an_edge():
+    paths = [
+        [(0, 0.1), (0, -0.3), (0, -0.7)],
+        [(0, 0.1), (0, -0.02), (0, -0.02)],
+        [(0, 0.1), (0, -0.02), (0, 0.1)],
+        [(0.7, 0.1), (0.7, -0.7), (0, -0.8)],
+    ]
+    found = stress.sinking(stress.TABLES["aloha_transfer_cube"], np.insert(paths, 1, 0.6, axis=-1)[:, :, None])
+    assert (found["through"].tolist(), found["buried"].tolist()) == ([1, 0, 0, 0], [0, 1, 0, 0])
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_objects_that_are_hurled_at_the_table_come_back_up(backend):
+    env, speeds = jaxenvs.make("aloha_insertion", backend=backend), np.linspace(10, 30, 5)
+
+    def heights(key, speed):
+        state, first = env.reset(key)
+        qvel = state.world.qvel.at[np.array([18, 24])].set(-speed)
+        state = state.replace(world=state.world.replace(qvel=qvel))
+        steps = jax.lax.scan(lambda state, _: env.step(state, first.obs["agent_pos"]), state, length=15)[1]
+        return steps.obs["environment_state"][-1, np.array([2, 9])]
+
+    assert (jax.jit(jax.vmap(heights))(jaxenvs.keys(range(5)), speeds) > 0).all()
+
+
+def test_a_pile_in_every_world_at_once_fits_mjx_s_buffers():
+    env, worlds = jaxenvs.make("xarm_peg_in_box", backend="mjx"), 32
+    # The peg is wedged into a corner of the box, with some 85 contacts and 380 rows.
+    spawn, action = jaxenvs.reference_spawn("xarm_peg_in_box", [92] * worlds), np.tile([1, -1, -1], (worlds, 30, 1))
+    assert not replay(env, spawn, action)[1].info["physics_fault"].any()
+
+
+def test_hundreds_of_equal_envs_compile_once(caplog):
+    def play():
+        env = AutoReset()(jaxenvs.make("aloha_transfer_cube", episode_length=321))
+        state, first = env.reset(jaxenvs.keys(0))
+        return env.step(state, first.obs["agent_pos"])[1].obs
+
+    with jax.log_compiles():
+        expected = play()
+        compiled = caplog.text.count("Compiling")
+        results = [play() for _ in range(200)]
+    assert caplog.text.count("Compiling") == compiled > 0
+    assert_same_bits(results[-1], expected)
+
+
+def test_dropped_envs_are_freed_and_live_ones_keep_their_code(caplog):
+    def stepped(length):
+        worlds = Worlds(StepCounter(length)(Toy()), 2)
+        worlds.reset(0)
+        worlds.step(np.zeros((2, 2)))
+        return worlds
+
+    live, dropped = stepped(1000), weakref.ref(stepped(1001).env)
+    for length in range(1002, 1042):
+        StepCounter(length)(Toy()).start(jaxenvs.keys(0), None)
+    gc.collect()
+    assert dropped() is None
+    with jax.log_compiles():
+        assert live.step(np.zeros((2, 2))).info["step_count"].tolist() == [2, 2]
+    assert "Compiling" not in caplog.text
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_threads_step_and_draw_their_own_envs(backend):
+    def play(job):
+        task, seed = job
+        env = jaxenvs.make(task, backend=backend, obs_type="pixels_agent_pos", image_size=84)
+        keys, step = jaxenvs.keys(range(seed, seed + 2)), jax.jit(jax.vmap(env.step))
+        state, _ = jax.vmap(env.reset)(keys)
+        for _ in range(10):
+            state, last = jax.device_get(step(state, jax.vmap(env.action_space.sample)(keys)))
+        return state, last
+
+    jobs = [("xarm_lift", 0), ("aloha_transfer_cube", 0), ("xarm_lift", 2), ("pusht", 0)]
+    with concurrent.futures.ThreadPoolExecutor(len(jobs)) as pool:
+        assert_same_bits(list(pool.map(play, jobs)), list(map(play, jobs)))
