@@ -72,6 +72,8 @@ def jobs(sizes: Sizes, caches: Path) -> list[Job]:
         found.append(Job(f"stock/{task}", cases, {}, slow=True))
     for task in jaxenvs.list_tasks():
         cases = [state(task, "jaxenvs", sizes.largest if task == "pusht" else sizes.best, workloads.KINDS)]
+        if task == "pusht":  # its kernels are so short that it may gain from more worlds still
+            cases.append(state(task, "jaxenvs", 4 * sizes.largest))
         if task in FAMILIES:
             cases += [state(task, "python-loop", sizes.small), state(task, "pipeline", sizes.best)]
         if task == goals.STEPPED:

@@ -9,8 +9,8 @@ The kinds of action:
     bang-bang   corners of the action space, each held for up to an eighth of an episode
 
 An object is "through" the table if it enters by the top and comes out underneath, and "buried" if an episode ends
-with its centre below the top. The status is 1 if a number is not finite, an object is through, or one episode in
-10,000 has a physics fault.
+with its centre below the top. "megabytes_grown" is how far the second half of a run raised its peak memory. The status
+is 1 if a number is not finite, an object is through, or one episode in 10,000 has a physics fault.
 """
 
 import collections
@@ -110,7 +110,7 @@ def main() -> int:
             megabytes.append(psutil.Process().memory_info().rss / 1e6)
         episodes = len(megabytes) * args.worlds
         case = {"task": task, "episodes": episodes, "steps": episodes * length}
-        report.add(**case, **counts, megabytes_grown=megabytes[-1] - max(megabytes[: len(KINDS)]))
+        report.add(**case, **counts, megabytes_grown=max(megabytes) - max(megabytes[: len(megabytes) // 2 + 1]))
         failed |= bool(counts["not_finite"] or counts["through"] or counts["faults"] >= MOST_FAULTS * episodes)
     return int(failed)
 

@@ -18,6 +18,11 @@ def on_nvidia_gpu() -> bool:
     return "cuda" in jax.devices()[0].client.platform_version.lower()
 
 
+def cpu_device() -> jax.Device | None:
+    """Return JAX's device for this host's CPU, unless the user's choice of platforms leaves it out."""
+    return jax.local_devices(backend="cpu")[0] if "cpu" in (jax.config.values["jax_platforms"] or "cpu") else None
+
+
 def processor() -> str:
     """Return the CPU's name."""
     return _cpuinfo("model name") or platform.processor() or platform.machine()

@@ -100,3 +100,18 @@ def test_threads_step_and_draw_their_own_envs(backend):
     jobs = [("xarm_lift", 0), ("aloha_transfer_cube", 0), ("xarm_lift", 2), ("pusht", 0)]
     with concurrent.futures.ThreadPoolExecutor(len(jobs)) as pool:
         assert_same_bits(list(pool.map(play, jobs)), list(map(play, jobs)))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_stepping_holds_on_to_nothing(backend):
+    worlds = Worlds(jaxenvs.make("aloha_transfer_cube", backend=backend, obs_type="pixels", image_size=8), 1)
+
+    def held(steps):
+        for _ in range(steps):
+            worlds.step(np.zeros((1, 14))).reward.block_until_ready()
+        gc.collect()
+        return np.array([len(gc.get_objects()), len(jax.live_arrays())])
+
+    worlds.reset(0)
+    before = held(20)
+    assert (held(300) - before < 100).all()

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenvs.arithmetic import product
 from jaxenvs.tasks.pusht import scene
 from jaxenvs.tasks.pusht.rows import one_world
 
@@ -37,7 +38,7 @@ def coverage(pose: jax.Array) -> jax.Array:
     span = jnp.maximum(high - low, _TINY)
     left, right = jnp.clip((-half_width - low) / span, 0, 1), jnp.clip((high - half_width) / span, 0, 1)
     within = (jnp.clip(low, -half_width, half_width) + jnp.clip(high, -half_width, half_width)) / 2
-    areas = (end - start) * ((right - left) * half_width + (1 - left - right) * within)
+    areas = product(end - start, product(right - left, half_width) + product(1 - left - right, within))
 
     # A sum written out keeps its order, and so its bits, at every batch size.
     share = sum(areas[0] + areas[1]) / _AREA

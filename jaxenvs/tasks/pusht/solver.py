@@ -1,12 +1,14 @@
 """Chipmunk's sequential impulses, without friction or bounce, for a row of worlds."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenvs.arithmetic import product
 from jaxenvs.tasks.pusht import collision, scene
 
 TIMESTEP = 0.01
@@ -64,7 +66,7 @@ def solve(
 
     # The velocity and the easing are two problems with one matrix, solved side by side.
     coupling = mass[:, None] * (x[:, None] * x + y[:, None] * y + lever[:, None] * spin)
-    alone = mass[:, None] * jnp.stack([speed, _RECOVERY * jnp.maximum(-gap - _SLOP, 0)], 1)
+    alone = product(mass[:, None], jnp.stack([speed, _RECOVERY * jnp.maximum(-gap - _SLOP, 0)], 1))
     credit = jnp.stack([last, jnp.zeros_like(last)], 1)
     floor = jnp.minimum(credit, 0)
 
@@ -77,7 +79,11 @@ def solve(
             impulses[i] = jnp.maximum(wanted, floor[i])
         return impulses, None
 
-    impulses, _ = jax.lax.scan(sweep, list(jnp.maximum(credit, 0)), length=_SWEEPS)
+    def sweeps(unroll: bool) -> Callable[[], list[jax.Array]]:
+        return lambda: jax.lax.scan(sweep, list(jnp.maximum(credit, 0)), length=_SWEEPS, unroll=unroll)[0]
+
+    # Unrolled, all sweeps are one GPU kernel that reads the matrix once. A CPU would only compile for longer.
+    impulses = jax.lax.platform_dependent(cpu=sweeps(unroll=False), default=sweeps(unroll=True))
     pushes = zip(impulses, jnp.stack([x, y, spin], 1), strict=True)
     velocity, easing = functools.reduce(jnp.add, (impulse[:, None] * direction for impulse, direction in pushes))
 

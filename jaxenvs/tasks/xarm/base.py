@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxenvs import rendering, spaces
+from jaxenvs import machine, rendering, spaces
 from jaxenvs.arithmetic import between, product
 from jaxenvs.core import Observation
 from jaxenvs.physics import Controls, PhysicsState, Scene
@@ -196,5 +196,12 @@ class Xarm(MujocoTask):
 
 @functools.cache
 def _settled(kind: type[Xarm]) -> PhysicsState:
-    task = kind(backend="mujoco")  # a fraction of a second, with no kernels to compile for a batch of this size
-    return starts.tabulate(lambda mocap: task.begin(task.spawn_at(jnp.pad(mocap, (0, task.spawn_size - 3)))).physics)
+    # C MuJoCo takes a fraction of a second, with no kernels to compile. JAX_PLATFORMS=cuda leaves JAX no way to it.
+    cpu = machine.cpu_device()
+    task = kind(backend="mujoco" if cpu else "mjx")
+
+    def settle(mocap: jax.Array) -> PhysicsState:
+        return task.begin(task.spawn_at(jnp.pad(mocap, (0, task.spawn_size - 3)))).physics
+
+    with jax.default_device(cpu):
+        return starts.tabulate(settle)
