@@ -4,13 +4,16 @@ BIN := .venv/bin
 CUDA := $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),cuda)
 COMMA := ,
 
-.PHONY: run test test-lerobot lint benchmark
+.PHONY: run test test-install test-lerobot lint benchmark benchmark-gpu
 
 run: .venv/core
 	$(BIN)/jaxenvs run aloha_transfer_cube --policy expert --num-envs 64
 
 test: .venv/dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-install: .venv/dev
+	$(BIN)/pytest tests/install
 
 test-lerobot: .venv-lerobot/ready
 	.venv-lerobot/bin/pytest tests/lerobot
@@ -22,6 +25,9 @@ lint: .venv/dev
 
 benchmark: .venv/dev
 	$(BIN)/python -m benchmarks.physics
+
+benchmark-gpu: .venv/dev
+	$(BIN)/python -m benchmarks.gpu
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'

@@ -4,8 +4,8 @@
 
 It is sized for an H100 beside 16 cores. Everything compiles side by side, ours from empty caches, and is then timed
 alone. The stock scenes compile for minutes, so their turn comes when they are ready. Training has what time is left.
-What is not reached is listed as missing, and `--only` takes it by itself. On a CPU the batches are tiny, which only
-shows that the command works. The status is 1 if a figure is missing or short of its goal.
+What is not reached is listed as missing, and `--only` takes it by itself. On a CPU the batches are tiny and no goal
+is judged, which only shows that the command works. The status is 1 if a figure is missing or short of its goal.
 """
 
 import contextlib
@@ -106,7 +106,7 @@ def main() -> int:
         report = harness.Report(args.out)
         for row in take_turns(chosen, BUDGET, args.seconds):
             report.add(**row)
-    for verdict in goals.verdicts(report.rows):
+    for verdict in goals.verdicts(report.rows) if machine.on_nvidia_gpu() else ():
         report.add(**verdict)
     return int(any("missing" in row or not row.get("met", True) for row in report.rows))
 

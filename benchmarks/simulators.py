@@ -96,8 +96,10 @@ def stock_mujoco(task: str) -> Simulator:
 
 def stock_mjx(task: str) -> Simulator:
     """`mjx.step` with the Warp implementation on the untouched scene, with the least room that its episodes need."""
+    import warp
     from mujoco import mjx
 
+    warp.config.log_level = warp.LOG_WARNING
     model, substeps = _stock_model(task)
     on_device = mjx.put_model(model, impl="warp").tree_replace({"opt._impl.warn_overflow": 0})
     contacts, rows = (64, 512) if task == "xarm_peg_in_box" else (32, 256)
@@ -121,8 +123,9 @@ def _stock_model(task: str) -> tuple[mujoco.MjModel, int]:
 
 
 def _start_qpos(task: str, spawns: np.ndarray) -> jax.Array:
-    world = ours(task, backend="mujoco").start(spawns).world
-    return getattr(world, "physics", world).qpos
+    distinct, tiling = np.unique(spawns, axis=0, return_inverse=True)
+    world = ours(task, backend="mujoco").start(distinct).world
+    return getattr(world, "physics", world).qpos[tiling]
 
 
 def _controls(task: str, spawns: np.ndarray, actions: np.ndarray) -> dict[str, np.ndarray]:

@@ -12,7 +12,7 @@ import jaxenvs
 from benchmarks import stress
 from jaxenvs.bridges.worlds import Worlds
 from jaxenvs.transforms import AutoReset, StepCounter
-from tests.helpers import BACKENDS, CASES, assert_same_bits, replay
+from tests.helpers import BACKENDS, CASES, assert_same_bits, replay, start_python
 from tests.transforms.toy import Toy
 
 
@@ -115,3 +115,20 @@ def test_stepping_holds_on_to_nothing(backend):
     worlds.reset(0)
     before = held(20)
     assert (held(300) - before < 100).all()
+
+
+def test_a_program_that_ends_on_unread_results_exits_quietly():
+    code = """
+import jax, jaxenvs
+env = jaxenvs.make("aloha_transfer_cube", backend="mjx", obs_type="pixels", image_size=(120, 160))
+state, _ = env.reset(jaxenvs.keys(0))
+step = jax.jit(env.step)
+for _ in range(10):
+    state, _ = step(state, env.action_space.low)
+del state, _
+"""
+    process = start_python("-c", code)
+    try:
+        assert "Traceback" not in "".join(process.communicate(timeout=300)) and process.returncode == 0
+    finally:
+        process.kill()

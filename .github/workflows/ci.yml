@@ -16,7 +16,7 @@ jobs:
       fail-fast: false
       matrix:
         # Each gets the newest JAX that supports it, which on 3.11 is the oldest that jaxenvs does.
-        python: ["3.11", "3.13"]
+        python: ["3.11", "3.14"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -1,8 +1,11 @@
 """How JAX calls Warp code: as one pure function, which replays recorded graphs on cached scratch space."""
 
+import atexit
 import collections
 import contextlib
 import functools
+import inspect
+import threading
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
@@ -10,12 +13,37 @@ import warp as wp
 
 T = TypeVar("T")
 
+_CALLING, _CALLED = threading.Lock(), threading.Event()
+_QUIET_SECONDS = 0.2
+
 
 def jax_function(function: Callable[..., None], num_outputs: int) -> Callable[..., Any]:
     """Return `function`, whose last arguments are its outputs, as a JAX function without side effects."""
+
+    @functools.wraps(function)
+    def watched(*arrays: wp.array) -> None:
+        with _CALLING:
+            _CALLED.set()
+            function(*arrays)
+
+    watched.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)  # or it prints a line per kernel
     # Warp's own graph modes record anew for each set of buffer addresses, and exist only on a GPU.
-    return wp.jax_callable(function, num_outputs=num_outputs, graph_mode=wp.JaxCallableGraphMode.NONE)
+    return wp.jax_callable(watched, num_outputs=num_outputs, graph_mode=wp.JaxCallableGraphMode.NONE)
+
+
+@atexit.register
+def _wait_for_queued_calls() -> None:
+    """Keep a program that ends on an unread result from hanging.
+
+    JAX would wait for the queued calls only once Python, which they need, has gone. It has no way to ask for them
+    sooner, so this waits until they stop coming.
+    """
+    while True:
+        with _CALLING:
+            _CALLED.clear()
+        if not _CALLED.wait(_QUIET_SECONDS):
+            return
 
 
 @contextlib.contextmanager

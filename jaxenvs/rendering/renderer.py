@@ -147,7 +147,10 @@ class _Studio:
         # Launches can overlap because this kernel has no atomics and no tiles, which on a CPU are for one thread only.
         threads = min(usable_cores(), 1 + int(queue.length.numpy()[0]) // _LEAST_SHARE)
         own, *others = (wp.launch(self.cast, 1, [*inputs, i, threads], record_cmd=True) for i in range(threads))
-        shares = _CPU_THREADS.map(wp.Launch.launch, others)
+        try:
+            shares = _CPU_THREADS.map(wp.Launch.launch, others)
+        except RuntimeError:  # Python is exiting, and has stopped its pools
+            shares = map(wp.Launch.launch, others)
         own.launch()
         list(shares)
 

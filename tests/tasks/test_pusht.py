@@ -13,6 +13,7 @@ import jaxenvs
 from jaxenvs.tasks.pusht import scene
 from jaxenvs.tasks.pusht.coverage import coverage
 from jaxenvs.tasks.pusht.task import reference_info, reference_state, spawn_from_reference
+from tests.helpers import assert_same_bits
 
 ENV = jaxenvs.make("pusht")
 RECORDED = dict(np.load(Path(__file__).parents[1] / "fixtures" / "pusht.npz"))
@@ -41,10 +42,6 @@ replay_all = jax.jit(jax.vmap(replay))
 @functools.cache
 def replayed():
     return jax.device_get(replay_all(SPAWNS, ACTIONS))
-
-
-def assert_same_bits(ours, theirs):
-    jax.tree.map(functools.partial(np.testing.assert_array_equal, strict=True), ours, theirs)
 
 
 def test_episodes_follow_the_reference():

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from jaxenvs.arithmetic import product
 from jaxenvs.tasks.pusht import scene
 
 PAIRS = 6
@@ -58,8 +59,13 @@ def collide(block: Placement, agent: jax.Array) -> Contacts:
 def rectangles(block: Placement) -> tuple[jax.Array, jax.Array]:
     """Return the centres of the bar and the stem, and the half sizes of their upright boxes: x and y by rectangle."""
     cos, sin = jnp.abs(block.cos), jnp.abs(block.sin)
-    centre = jnp.stack([block.x - block.sin * _CENTRE_Y, block.y + block.cos * _CENTRE_Y])
-    return centre, jnp.stack([cos * _HALF_WIDTH + sin * _HALF_HEIGHT, sin * _HALF_WIDTH + cos * _HALF_HEIGHT])
+    centre = jnp.stack([block.x - product(block.sin, _CENTRE_Y), block.y + product(block.cos, _CENTRE_Y)])
+    return centre, jnp.stack([_reach(cos, sin), _reach(sin, cos)])
+
+
+def _reach(along_width: jax.Array, along_height: jax.Array) -> jax.Array:
+    """Return how far each rectangle reaches from its centre in a direction, given as two sizes in its own frame."""
+    return product(along_width, _HALF_WIDTH) + product(along_height, _HALF_HEIGHT)
 
 
 def _disc(block: Placement, agent: jax.Array) -> Contacts:
@@ -71,10 +77,10 @@ def _disc(block: Placement, agent: jax.Array) -> Contacts:
     outside = deepest > 0
     out_x = jnp.where(outside, jnp.maximum(past_x, 0), past_x > past_y)
     out_y = jnp.where(outside, jnp.maximum(past_y, 0), past_x <= past_y)
-    length = jnp.sqrt(out_x * out_x + out_y * out_y)
+    length = jnp.sqrt(product(out_x, out_x) + product(out_y, out_y))
     push_x, push_y = -_sign(x) * out_x / length, -_sign(y - _CENTRE_Y) * out_y / length
     gap = jnp.where(outside, length, deepest) - scene.AGENT_RADIUS
-    lever = x * push_y - y * push_x
+    lever = product(x, push_y) - product(y, push_x)
     normal = scene.rotate(block.cos, block.sin, push_x, push_y)
     return Contacts(*normal, jnp.zeros_like(gap), jnp.stack([lever, lever]), jnp.stack([gap, jnp.ones_like(gap)]))
 
@@ -91,16 +97,16 @@ def _walls(block: Placement) -> Contacts:
     to_x, to_y = scene.WALL_MIDDLE - block.x, scene.WALL_MIDDLE - block.y
     wall_x = to_x - across_x * _sign(to_x) * scene.WALL_REACH
     wall_y = to_y - across_y * _sign(to_y) * scene.WALL_REACH
-    centre_x, centre_y = -sin * _CENTRE_Y, cos * _CENTRE_Y
+    centre_x, centre_y = product(-sin, _CENTRE_Y), product(cos, _CENTRE_Y)
     away_x, away_y = centre_x - wall_x, centre_y - wall_y
 
     # The normal is whichever separates best of the wall's normal and the rectangle's two axes.
     away = jnp.where(across_x, away_x, away_y)
     away_u, away_v = scene.rotate(cos, -sin, away_x, away_y)
     facing_u, facing_v = jnp.abs(jnp.where(across_x, cos, sin)), jnp.abs(jnp.where(across_x, sin, cos))
-    apart = jnp.abs(away) - _HALF_WIDTH * facing_u - _HALF_HEIGHT * facing_v
-    apart_u = jnp.abs(away_u) - scene.WALL_REACH * facing_v - _HALF_WIDTH
-    apart_v = jnp.abs(away_v) - scene.WALL_REACH * facing_u - _HALF_HEIGHT
+    apart = jnp.abs(away) - _reach(facing_u, facing_v)
+    apart_u = jnp.abs(away_u) - product(scene.WALL_REACH, facing_v) - _HALF_WIDTH
+    apart_v = jnp.abs(away_v) - product(scene.WALL_REACH, facing_u) - _HALF_HEIGHT
     by_wall, by_u = apart >= jnp.maximum(apart_u, apart_v), apart_u >= apart_v
     side = _sign(jnp.where(by_wall, away, jnp.where(by_u, away_u, away_v)))
     normal_x = side * jnp.where(by_wall, across_x, jnp.where(by_u, cos, -sin))
@@ -109,7 +115,7 @@ def _walls(block: Placement) -> Contacts:
 
     def project(x: ArrayLike, y: ArrayLike) -> tuple[jax.Array, jax.Array]:
         """Return the torque of a unit push at a point, and the point's height along the normal."""
-        return normal_y * x - normal_x * y, normal_x * x + normal_y * y
+        return scene.rotate(normal_y, normal_x, x, y)
 
     # The side of the rectangle that faces the wall: its middle, its half length across the normal and its slope.
     normal_u, normal_v = scene.rotate(cos, -sin, normal_x, normal_y)
@@ -117,17 +123,18 @@ def _walls(block: Placement) -> Contacts:
     square, skew = jnp.where(upright, normal_u, normal_v), jnp.where(upright, -normal_v, normal_u)
     depth = jnp.where(upright, _HALF_WIDTH, _HALF_HEIGHT) * _sign(square)
     centre_lever, centre_height = project(centre_x, centre_y)
-    face_lever, face_height = centre_lever + depth * skew, centre_height - depth * square
-    face_reach = jnp.where(upright, _HALF_HEIGHT, _HALF_WIDTH) * jnp.abs(square)
+    face_lever, face_height = centre_lever + product(depth, skew), centre_height - product(depth, square)
+    face_reach = product(jnp.where(upright, _HALF_HEIGHT, _HALF_WIDTH), jnp.abs(square))
 
     wall_lever, wall_height = project(wall_x, wall_y)
     run, rise = project(across_y, across_x)
-    wall_reach = scene.WALL_REACH * jnp.abs(run)
+    wall_reach = product(scene.WALL_REACH, jnp.abs(run))
 
     # The points are the two ends of the stretch where that side and the wall face each other.
     on_face = jnp.clip(wall_lever + _ENDS * wall_reach - face_lever, -face_reach, face_reach)
     on_wall = jnp.clip(face_lever + _ENDS * face_reach - wall_lever, -wall_reach, wall_reach)
-    gap = face_height - wall_height + on_face * (skew / square) - on_wall * (rise / jnp.where(run == 0, 1, run))
+    slopes = product(on_face, skew / square) - product(on_wall, rise / jnp.where(run == 0, 1, run))
+    gap = face_height - wall_height + slopes
     return Contacts(normal_x, normal_y, depth, face_lever + on_face, jnp.where(near, gap - scene.WALL_RADIUS, 1))
 
 

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenvs.arithmetic import product
 from jaxenvs.tasks.pusht import collision, scene
 
 _BAR, _STEM, _AGENT = range(3)
@@ -59,7 +60,7 @@ def update(
         below, above = its_low[:, other] - low[:, leaf], high[:, leaf] - its_high[:, other]
         size, more = its_high[:, other] - its_low[:, other], jnp.maximum(below, 0) + jnp.maximum(above, 0)
         apart = jnp.abs(above - below)
-        return more[0] * (size[1] + more[1]) + more[1] * size[0], apart[0] + apart[1]
+        return product(more[0], size[1] + more[1]) + product(more[1], size[0]), apart[0] + apart[1]
 
     # One by one, a leaf that moved goes just before the cheaper of the other two.
     place = list(tree.place)

@@ -60,12 +60,12 @@ def solve(
 
     x, y = _pick(contacts.normal_x, pair), _pick(contacts.normal_y, pair)
     lever, gap, last = (_pick(jax.lax.collapse(points, 0, 2), slot) for points in (contacts.lever, contacts.gap, last))
-    speed = jnp.where(pair < collision.AGENT_PAIRS, x * agent_vel[0] + y * agent_vel[1], 0)
+    speed = jnp.where(pair < collision.AGENT_PAIRS, product(x, agent_vel[0]) + product(y, agent_vel[1]), 0)
     spin = lever / scene.INERTIA
-    mass = jnp.where(gap <= 0, 1, 0) / (1 + lever * spin)
+    mass = jnp.where(gap <= 0, 1, 0) / (1 + product(lever, spin))
 
     # The velocity and the easing are two problems with one matrix, solved side by side.
-    coupling = mass[:, None] * (x[:, None] * x + y[:, None] * y + lever[:, None] * spin)
+    coupling = mass[:, None] * (product(x[:, None], x) + product(y[:, None], y) + product(lever[:, None], spin))
     alone = product(mass[:, None], jnp.stack([speed, _RECOVERY * jnp.maximum(-gap - _SLOP, 0)], 1))
     credit = jnp.stack([last, jnp.zeros_like(last)], 1)
     floor = jnp.minimum(credit, 0)
@@ -85,7 +85,7 @@ def solve(
     # Unrolled, all sweeps are one GPU kernel that reads the matrix once. A CPU would only compile for longer.
     impulses = jax.lax.platform_dependent(cpu=sweeps(unroll=False), default=sweeps(unroll=True))
     pushes = zip(impulses, jnp.stack([x, y, spin], 1), strict=True)
-    velocity, easing = functools.reduce(jnp.add, (impulse[:, None] * direction for impulse, direction in pushes))
+    velocity, easing = functools.reduce(jnp.add, (product(impulse[:, None], way) for impulse, way in pushes))
 
     total = jnp.zeros_like(memory.impulse)
     for i, impulse in enumerate(impulses):
