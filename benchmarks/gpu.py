@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import jaxenvs
 from benchmarks import bridges, goals, harness, physics, pixels, workloads
-from benchmarks.turns import Case, Job, take_turns
+from benchmarks.turns import Case, Job, start_process, take_turns
 from jaxenvs import cli, machine
 
 SECONDS, BUDGET = 525, 0.3
@@ -43,6 +43,18 @@ GPU = Sizes(64, 8192, 65536, (1, 64, 4096), {"aloha": (1, 256), "xarm": (1, 4096
 CPU = Sizes(1, 2, 3, (1,), dict.fromkeys(GPU.images, (1,)))
 
 
+@functools.cache
+def _episodes(task: str) -> dict[str, workloads.Episodes]:
+    """Recorded in another process, or it would take over some of the start-up that is to be timed."""
+    with start_process({"JAX_PLATFORMS": "cpu", "JAX_ENABLE_COMPILATION_CACHE": "false"}) as process:
+        return process.submit(physics.record, task, workloads.KINDS).result()
+
+
+def replay(task: str, name: str, worlds: int, kinds: tuple[str, ...], **timing: float) -> list[harness.Row]:
+    """Return the row of `benchmarks.physics`."""
+    return [physics.measure(task, name, worlds, {kind: _episodes(task)[kind] for kind in kinds}, **timing)]
+
+
 def train(task: str, budget: float) -> list[harness.Row]:
     """Return the results of `jaxenvs train`, which on a CPU gets a single update."""
     with tempfile.TemporaryDirectory() as out, contextlib.redirect_stdout(io.StringIO()) as printed:
@@ -62,7 +74,7 @@ def jobs(sizes: Sizes, caches: Path) -> list[Job]:
         }
 
     def state(task: str, name: str, worlds: int, kinds: tuple[str, ...] = EXPERT, **options: float) -> Case:
-        return functools.partial(physics.measure, task, name, worlds, kinds, **options)
+        return functools.partial(replay, task, name, worlds, kinds, **options)
 
     found = []
     for task in goals.PEERED:

@@ -15,13 +15,9 @@ batch size gets a process of its own, so that its start-up time and memory are i
     stock-mjx      mjx.step with impl="warp" on the untouched scene
 """
 
-import concurrent.futures
-import multiprocessing
-import os
 import tempfile
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -31,6 +27,8 @@ import psutil
 import jaxenvs
 from benchmarks import harness, workloads
 from benchmarks.simulators import SIMULATORS
+from benchmarks.turns import start_process
+from benchmarks.workloads import Episodes
 from jaxenvs import machine
 
 EPISODES, STRETCHES = 16, 10
@@ -44,11 +42,15 @@ PATIENCE = 15
 MOST_MJX_WORLDS_ON_CPU, MOST_MUJOCO_WORLDS_PER_CORE = 4, 128
 
 
+def record(task: str, kinds: Sequence[str]) -> dict[str, Episodes]:
+    """Return the episodes that are replayed, by kind."""
+    return {kind: workloads.record(task, kind, range(EPISODES)) for kind in kinds}
+
+
 def measure(
-    task: str, name: str, worlds: int, kinds: Sequence[str], budget: float, patience: float = PATIENCE
-) -> list[harness.Row]:
-    """Return one simulator's figures. Its start-up time and memory mean most in a fresh process."""
-    episodes = {kind: workloads.record(task, kind, range(EPISODES)) for kind in kinds}
+    task: str, name: str, worlds: int, episodes: dict[str, Episodes], budget: float, patience: float = PATIENCE
+) -> harness.Row:
+    """Return one simulator's figures. Its start-up time and memory are its own only in a fresh process."""
     held, began = gpu_megabytes(), time.perf_counter()
     simulator, tiling = SIMULATORS[name](task), np.arange(worlds) % EPISODES
     building, figures, replayed = time.perf_counter() - began, dict[str, Any](), 1.0
@@ -77,7 +79,7 @@ def measure(
     figures |= {"replayed": replayed, "host_megabytes": psutil.Process().memory_info().rss / 1e6}
     if machine.on_nvidia_gpu():
         figures["gpu_megabytes"] = gpu_megabytes() - held
-    return [{"task": task, "simulator": name, "worlds": worlds, **figures}]
+    return {"task": task, "simulator": name, "worlds": worlds, **figures}
 
 
 def gpu_megabytes() -> float:
@@ -109,15 +111,14 @@ def main() -> None:
     parser.add_argument("--cold", action="store_true", help="give each task and simulator an empty Warp kernel cache")
     args = parser.parse_args()
 
-    report, spawning = harness.Report(args.out), multiprocessing.get_context("spawn")
+    report = harness.Report(args.out)
     with tempfile.TemporaryDirectory() as caches:
         for task in args.tasks:
+            episodes = record(task, args.kinds)
             for worlds in args.worlds:
                 for name in (name for name in args.simulators if worthwhile(task, name, worlds, gpu)):
-                    if args.cold:
-                        os.environ["WARP_CACHE_PATH"] = str(Path(caches, task, name))
-                    with concurrent.futures.ProcessPoolExecutor(1, spawning) as process:
-                        report.add(**process.submit(measure, task, name, worlds, args.kinds, args.budget).result()[0])
+                    with start_process({"WARP_CACHE_PATH": f"{caches}/{task}/{name}"} if args.cold else {}) as process:
+                        report.add(**process.submit(measure, task, name, worlds, episodes, args.budget).result())
 
 
 if __name__ == "__main__":

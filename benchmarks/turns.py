@@ -48,7 +48,7 @@ def take_turns(jobs: Sequence[Job], budget: float, seconds: float) -> Iterator[R
         return all(rehearsal.done() for rehearsal in rehearsals[job.name]) and (not job.last or job is waiting[0])
 
     try:
-        processes = {job.name: _process(job) for job in jobs if not job.fresh}
+        processes = {job.name: start_process(job.variables) for job in jobs if not job.fresh}
         rehearsals = {
             job.name: [] if job.fresh else [processes[job.name].submit(_rows, case, REHEARSAL) for case in job.cases]
             for job in jobs
@@ -62,7 +62,7 @@ def take_turns(jobs: Sequence[Job], budget: float, seconds: float) -> Iterator[R
             rehearsed = [row for first in rehearsals[job.name][:1] for row in _result(first.result)]
             for row in (row for row in rehearsed if "start_seconds" in row):
                 yield {"job": job.name, "first_start_seconds": row["start_seconds"]}
-            process = _process(job) if job.fresh else processes[job.name]
+            process = start_process(job.variables) if job.fresh else processes[job.name]
             for case in job.cases:
                 rows = _result(lambda case=case, process=process: process.submit(_rows, case, budget).result(left()))
                 yield from ({"job": job.name} | row for row in rows)
@@ -73,9 +73,10 @@ def take_turns(jobs: Sequence[Job], budget: float, seconds: float) -> Iterator[R
             child.kill()
 
 
-def _process(job: Job) -> futures.Executor:
+def start_process(variables: dict[str, str]) -> futures.Executor:
+    """Return a fresh process that has these environment variables too."""
     process = futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-    with mock.patch.dict(os.environ, job.variables):
+    with mock.patch.dict(os.environ, variables):
         process.submit(int)  # it starts with its first work
     return process
 
