@@ -10,15 +10,17 @@ is judged, which only shows that the command works. The status is 1 if a figure 
 
 import contextlib
 import functools
+import importlib
 import io
 import json
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import jaxenvs
-from benchmarks import bridges, goals, harness, physics, pixels, workloads
+from benchmarks import goals, harness, physics, workloads
 from benchmarks.turns import Case, Job, start_process, take_turns
 from jaxenvs import cli, machine
 
@@ -53,6 +55,11 @@ def _episodes(task: str) -> dict[str, workloads.Episodes]:
 def replay(task: str, name: str, worlds: int, kinds: tuple[str, ...], **timing: float) -> list[harness.Row]:
     """Return the row of `benchmarks.physics`."""
     return [physics.measure(task, name, worlds, {kind: _episodes(task)[kind] for kind in kinds}, **timing)]
+
+
+def measure(benchmark: str, *arguments: object, budget: float) -> Iterable[harness.Row]:
+    """Return the rows of another benchmark. Only its own process imports it, and torch with it."""
+    return importlib.import_module(f"benchmarks.{benchmark}").measure(*arguments, reference=False, budget=budget)
 
 
 def train(task: str, budget: float) -> list[harness.Row]:
@@ -95,10 +102,10 @@ def jobs(sizes: Sizes, caches: Path) -> list[Job]:
     for task in ("aloha_insertion", "xarm_peg_in_box"):
         found.append(Job(f"warm/{task}", [state(task, "jaxenvs", sizes.largest, patience=2)], own(task), fresh=True))
     for task in FAMILIES:
-        case = functools.partial(pixels.measure, task, sizes.images[task.partition("_")[0]], False)
+        case = functools.partial(measure, "pixels", task, sizes.images[task.partition("_")[0]])
         found.append(Job(f"pixels/{task}", [case], own(f"pixels/{task}")))
     for task in ("aloha_insertion", "pusht"):
-        cases = [functools.partial(bridges.measure, task, worlds, 40 * worlds, False) for worlds in sizes.bridges]
+        cases = [functools.partial(measure, "bridges", task, worlds, 40 * worlds) for worlds in sizes.bridges]
         found.append(Job(f"bridges/{task}", cases, own(f"bridges/{task}")))
     for task in goals.TRAINING:
         found.append(Job(f"train/{task}", [functools.partial(train, task)], own(task), fresh=True, last=True))

@@ -81,14 +81,17 @@ def start_process(variables: dict[str, str]) -> futures.Executor:
     return process
 
 
-def _result(wait: Callable[[], list[Row]]) -> list[Row]:
+def _result(wait: Callable[[], Iterable[Row]]) -> list[Row]:
+    """Return the rows that come, and then why no more did. One failure or crash should not cost other figures."""
+    rows: list[Row] = []
     try:
-        return wait()
+        rows.extend(wait())
     except TimeoutError:
-        return [{"missing": "out of time"}]
-    except Exception as error:  # one failure, or one crash, should not cost the other figures
-        return [{"missing": repr(error)}]
+        rows.append({"missing": "out of time"})
+    except Exception as error:
+        rows.append({"missing": repr(error)})
+    return rows
 
 
 def _rows(case: Case, budget: float) -> list[Row]:
-    return list(case(budget=budget))
+    return _result(lambda: case(budget=budget))

@@ -15,6 +15,11 @@ def crash(budget):
     os._exit(1)
 
 
+def half(budget):
+    yield {"speed": 1}
+    raise MemoryError
+
+
 def hang(budget):
     time.sleep(1000)
 
@@ -32,6 +37,11 @@ def test_a_crash_costs_no_other_figure():
         {"job": "sound", "start_seconds": 5, "cache": "b"},
         {"job": "long", "start_seconds": 5, "cache": "c"},
     ]
+
+
+def test_rows_from_before_a_failure_are_kept():
+    rows = take_turns([Job("a", [half], {}, fresh=True)], budget=1, seconds=600)
+    assert list(rows) == [{"job": "a", "speed": 1}, {"job": "a", "missing": "MemoryError()"}]
 
 
 def test_what_is_not_reached_in_time_is_listed():

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
@@ -14,7 +15,7 @@ import warp as wp
 T = TypeVar("T")
 
 _CALLING, _CALLED = threading.Lock(), threading.Event()
-_QUIET_SECONDS = 0.2
+_QUIET_SECONDS, _MOST_SECONDS = 0.2, 30
 
 
 def jax_function(function: Callable[..., None], num_outputs: int) -> Callable[..., Any]:
@@ -37,9 +38,10 @@ def _wait_for_queued_calls() -> None:
     """Keep a program that ends on an unread result from hanging.
 
     JAX would wait for the queued calls only once Python, which they need, has gone. It has no way to ask for them
-    sooner, so this waits until they stop coming.
+    sooner, so this waits until they stop coming. A daemon thread might send them for ever, hence the limit.
     """
-    while True:
+    deadline = time.monotonic() + _MOST_SECONDS
+    while time.monotonic() < deadline:
         with _CALLING:
             _CALLED.clear()
         if not _CALLED.wait(_QUIET_SECONDS):
