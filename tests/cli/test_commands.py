@@ -146,7 +146,7 @@ def test_an_interrupt_ends_a_command_cleanly(command, sign, tmp_path):
         _, errors = process.communicate(timeout=120)
     finally:
         process.kill()
-    assert process.returncode == 130 and "Interrupted.\n" in errors and "Traceback" not in errors
+    assert process.returncode == 130 and errors.endswith("Interrupted.\n") and "Traceback" not in errors
 
 
 def test_an_interrupt_is_not_lost_where_python_ignores_errors():

@@ -16,14 +16,15 @@ TASKS = ("aloha_transfer_cube", "aloha_insertion", "xarm_lift", "xarm_reach", "x
 def main(folder=Path(__file__).parents[1] / "fixtures", episodes=None):
     for task in TASKS:
         count, length = (8, 270) if task.startswith("aloha") else (4, 35)
-        seeds = np.arange(3 * int(episodes or count)).reshape(3, -1)
+        count = int(episodes or count)
         actions = [
-            workloads.record(task, kind, row, length).action for kind, row in zip(workloads.KINDS, seeds, strict=True)
+            workloads.record(task, kind, range(index * count, (index + 1) * count), length).action
+            for index, kind in enumerate(workloads.KINDS)
         ]
         np.savez_compressed(
             Path(folder, f"{task}.npz"),
-            seed=seeds.ravel(),
-            kind=np.repeat(workloads.KINDS, seeds.shape[1]),
+            seed=np.arange(len(actions) * count),
+            kind=np.repeat(workloads.KINDS, count),
             action=np.concatenate(actions).astype(np.float16),
         )
 

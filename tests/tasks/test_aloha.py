@@ -1,6 +1,7 @@
 """ALOHA against episodes of the real gym-aloha, recorded by tests/recorders/aloha.py."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -71,6 +72,15 @@ def test_the_reward_rule(task, touching, reward):
     sensors = np.array([env.scene.model.sensor(name).adr[0] for name in touching.split()])
     stages = env.stages(world.replace(sensordata=world.sensordata.at[sensors].set(1)))
     assert max([0] + [number for number, holds in enumerate(stages, 1) if holds]) == reward
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_bang_bang_actions_do_not_blow_up(task):
+    env = jaxenvs.make(task, backend="mujoco")
+    high = np.random.default_rng(0).random((32, 40, 14)).repeat(5, axis=1) < 0.5
+    actions = jnp.where(high, env.action_space.high, env.action_space.low)
+    _, steps = replay(env, jaxenvs.reference_spawn(task, range(32)), actions)
+    assert not steps.info["physics_fault"].any()
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
