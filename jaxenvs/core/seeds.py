@@ -23,6 +23,11 @@ class Stream(enum.IntEnum):
     RANDOMIZATION = 2**32 - 3
     SIMULATION = 2**32 - 4
     START_POOL = 2**32 - 5
+    APPEARANCE = 2**32 - 6
+    ACTION_DELAY = 2**32 - 7
+    OBSERVATION_NOISE = 2**32 - 8
+    STYLE = 2**32 - 9
+    ACTION_NOISE = 2**32 - 10
 
     def of(self, key: Any) -> jax.Array:
         """Return this stream's key for a world's key."""
