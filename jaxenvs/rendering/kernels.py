@@ -11,8 +11,9 @@ import functools
 import warp as wp
 
 from jaxenvs.native import mjx_private
-from jaxenvs.rendering import rays
-from jaxenvs.rendering.rays import Geometry, Lights, Targets
+from jaxenvs.rendering import rays, shading
+from jaxenvs.rendering.rays import Geometry, Targets
+from jaxenvs.rendering.shading import Features, Palette
 
 wp.set_module_options({"enable_backward": False})
 
@@ -117,7 +118,7 @@ def _meets_mover(
 
 @wp.func
 def _may_change(
-    g: Geometry, lights: Lights, movers: Movers, canvas: Canvas, view: View, world: int, row: int, column: int
+    g: Geometry, palette: Palette, movers: Movers, canvas: Canvas, view: View, world: int, row: int, column: int
 ) -> bool:
     """Return whether something that moves, or its shadow, may show in a tile or in the pixels next to it."""
     side = float(1 << canvas.tile_shift)
@@ -129,19 +130,19 @@ def _may_change(
     if _meets_mover(g, movers, world, eye, wp.normalize(sight), 0.0, spread):
         return True
     near, far = view.tile_depths[row, column][0], view.tile_depths[row, column][1]
-    if lights.sun < 0 or near > far:
+    if palette.sun < 0 or near > far:
         return False
     middle, radius = eye + 0.5 * (near + far) * sight, 0.5 * (far - near) * wp.length(sight) + spread * far
-    return _meets_mover(g, movers, world, middle, -lights.direction[lights.sun], radius, 0.0)
+    return _meets_mover(g, movers, world, middle, -palette.direction[world, palette.sun], radius, 0.0)
 
 
 @wp.kernel
 def choose_tiles(
-    g: Geometry, lights: Lights, movers: Movers, canvas: Canvas, view: View, sample: int, cells: Queue
+    g: Geometry, palette: Palette, movers: Movers, canvas: Canvas, view: View, sample: int, cells: Queue
 ) -> None:
     """Queue one sample for the top left pixel of each cell, in the tiles that may differ from the backdrop."""
     world, row, column = wp.tid()
-    chosen = not view.has_backdrop or _may_change(g, lights, movers, canvas, view, world, row, column)
+    chosen = not view.has_backdrop or _may_change(g, palette, movers, canvas, view, world, row, column)
     canvas.chosen[world, row, column] = chosen
     if chosen:
         height, width, side = canvas.colour.shape[1], canvas.colour.shape[2], 1 << canvas.tile_shift
@@ -155,15 +156,16 @@ def choose_tiles(
 
 
 @functools.cache
-def cast(geom_types: tuple[int, ...], shadows: bool) -> wp.Kernel:
+def cast(geom_types: tuple[int, ...], features: Features) -> wp.Kernel:
     """Return the kernel that casts the queued samples. With `blend`, a pixel's first stands in for all the others."""
-    trace, any_hit = rays.tracer(geom_types, shadows), rays.caster(geom_types, first_hit=True)
+    nearest_hit, any_hit = (rays.caster(geom_types, first_hit) for first_hit in (False, True))
+    shade, shadows = shading.shader(geom_types, features), features.shadows
 
     @wp.func
     def look(
         g: Geometry,
         everything: Targets,
-        lights: Lights,
+        palette: Palette,
         canvas: Canvas,
         view: View,
         world: int,
@@ -174,18 +176,23 @@ def cast(geom_types: tuple[int, ...], shadows: bool) -> wp.Kernel:
         """Return a sample, as in `Canvas.colour`, and its depth."""
         sight = _sight(canvas, view, float(x) + _SAMPLE_X[sample], float(y) + _SAMPLE_Y[sample])
         far = view.depth[sample, y, x] if view.has_backdrop else g.zfar
-        colour, depth = trace(g, view.targets, everything, lights, world, view.camera, sight, far)
+        stretch = wp.length(sight)
+        direction = g.cam_xmat[world, view.camera] @ sight / stretch
+        origin = g.cam_xpos[world, view.camera] + g.znear * stretch * direction
+        hit = nearest_hit(g, view.targets, world, origin, direction, (far - g.znear) * stretch)
+        depth = far if hit.geom < 0 else g.znear + hit.distance / stretch
         if depth < far or not view.has_backdrop:
+            colour = shade(g, everything, palette, world, view.camera, view.pixel_size, origin, direction, hit)
             return 255.0 * wp.vec4(colour[0], colour[1], colour[2], 1.0), depth
         if wp.static(shadows) and far < g.zfar:
             point = g.cam_xpos[world, view.camera] + g.cam_xmat[world, view.camera] @ (far * sight)
-            if any_hit(g, view.targets, world, point, -lights.direction[lights.sun], g.zfar).geom >= 0:
+            if any_hit(g, view.targets, world, point, -palette.direction[world, palette.sun], g.zfar).geom >= 0:
                 return wp.vec4(view.shaded[sample, y, x]), far
         return wp.vec4(view.lit[sample, y, x]), far
 
     @wp.kernel(module="unique", enable_backward=False, module_options={"fast_math": True}, launch_bounds=_OCCUPANCY)
     def cast_samples(
-        g: Geometry, everything: Targets, lights: Lights, canvas: Canvas, view: View, queue: Queue, blend: bool,
+        g: Geometry, everything: Targets, palette: Palette, canvas: Canvas, view: View, queue: Queue, blend: bool,
         first_thread: int, threads: int,
     ) -> None:  # fmt: skip
         for index in range(first_thread + wp.tid(), queue.length[0], threads):
@@ -195,7 +202,7 @@ def cast(geom_types: tuple[int, ...], shadows: bool) -> wp.Kernel:
             while waiting:  # not a loop over all four, in which a GPU's threads would wait for each other's samples
                 sample = 0 if waiting & 1 else 1 if waiting & 2 else 2 if waiting & 4 else 3
                 waiting -= 1 << sample
-                colour, depth = look(g, everything, lights, canvas, view, world, y, x, sample)
+                colour, depth = look(g, everything, palette, canvas, view, world, y, x, sample)
                 if blend:
                     mean += 0.25 * (colour - first)
                 else:

@@ -21,7 +21,8 @@ from jaxenvs.native.warp_calls import ScratchCache, jax_function
 from jaxenvs.native.warp_graphs import record, replaced, setting_up
 from jaxenvs.rendering import kernels, rays
 from jaxenvs.rendering.kernels import Canvas, Queue, View
-from jaxenvs.rendering.rays import Geometry, Lights
+from jaxenvs.rendering.rays import Geometry
+from jaxenvs.rendering.shading import Palette, Shading
 from jaxenvs.rendering.sizes import Size
 from jaxenvs.rendering.visual import MOVING, STILL, Visual
 
@@ -74,8 +75,8 @@ class _Renderer:
             for groups in ([STILL, MOVING], [MOVING])
         )
         self.geometry = rays.gather(Geometry, self.whole, self.data, self.model)
-        self.everything, self.lights = rays.gather(rays.Targets, self.whole), rays.lights(model)
-        self.cast = kernels.cast(self.whole.geom_ray_types, self.lights.sun >= 0)
+        self.everything, self.shading = rays.gather(rays.Targets, self.whole), Shading(visual, self.data)
+        self.cast = kernels.cast(self.whole.geom_ray_types, self.shading.features)
 
         self.movers, moving = kernels.Movers(), np.flatnonzero(model.geom_group == MOVING)
         self.movers.geom = wp.array(moving, dtype=int)
@@ -112,11 +113,11 @@ class _Renderer:
         view, lens = View(), self.visual.model.camera(camera)
         view.camera, view.pixel_size = lens.id, 2 * math.tan(math.radians(lens.fovy[0]) / 2) / self.size[0]
         view.targets = self.everything
-        if self.visual.is_still(camera):
+        if self.visual.is_still(camera) and self.shading.has_backdrop:
             self._paint_backdrop(view)
 
         def trace() -> None:
-            self._sample(self.geometry, self.lights, self.canvas, view, self.count, sample=0)
+            self._sample(self.geometry, self.shading.palette, self.canvas, view, self.count, sample=0)
             if self.canvas.cell > 1:
                 self._refine(kernels.fill_cells, view, blend=False)
             self._refine(kernels.find_edges, view, blend=True)
@@ -126,22 +127,25 @@ class _Renderer:
     def _pose(self) -> None:
         mjw.kinematics(self.model, self.data)
         mjw.camlight(self.model, self.data)
+        self.shading.update()
         for context in (self.whole, self.moving):
             mjw.refit_bvh(self.model, self.data, context)
 
-    def _sample(self, geometry: Geometry, lights: Lights, canvas: Canvas, view: View, worlds: int, sample: int) -> None:
+    def _sample(
+        self, geometry: Geometry, palette: Palette, canvas: Canvas, view: View, worlds: int, sample: int
+    ) -> None:
         self.cells.length.zero_()
-        inputs = [geometry, lights, self.movers, canvas, view, sample, self.cells]
+        inputs = [geometry, palette, self.movers, canvas, view, sample, self.cells]
         wp.launch(kernels.choose_tiles, (worlds, *self.tiles), inputs)
-        self._cast(geometry, lights, view, self.cells, blend=False)
+        self._cast(geometry, palette, view, self.cells, blend=False)
 
     def _refine(self, choose: wp.Kernel, view: View, blend: bool) -> None:
         self.pixels.length.zero_()
         wp.launch(choose, self.threads, [self.canvas, view, self.cells, self.pixels, self.threads])
-        self._cast(self.geometry, self.lights, view, self.pixels, blend)
+        self._cast(self.geometry, self.shading.palette, view, self.pixels, blend)
 
-    def _cast(self, geometry: Geometry, lights: Lights, view: View, queue: Queue, blend: bool) -> None:
-        inputs = [geometry, self.everything, lights, self.canvas, view, queue, blend]
+    def _cast(self, geometry: Geometry, palette: Palette, view: View, queue: Queue, blend: bool) -> None:
+        inputs = [geometry, self.everything, palette, self.canvas, view, queue, blend]
         if self.on_gpu:
             wp.launch(self.cast, self.threads, [*inputs, 0, self.threads], block_dim=kernels.CAST_BLOCK)
             return
@@ -164,17 +168,17 @@ class _Renderer:
         canvas = rays.gather(Canvas, self.canvas)
         canvas.cell = 1
 
-        def samples(lights: Lights) -> tuple[np.ndarray, np.ndarray]:
+        def samples(palette: Palette) -> tuple[np.ndarray, np.ndarray]:
             colours, depths = np.empty((4, *self.size, 4), np.uint8), np.empty((4, *self.size), np.float32)
             for sample in range(4):
-                self._sample(empty, lights, canvas, view, worlds=1, sample=sample)
+                self._sample(empty, palette, canvas, view, worlds=1, sample=sample)
                 colours[sample], depths[sample] = self.canvas.colour[0].numpy(), self.canvas.depth[0].numpy()
             return colours, depths
 
-        lit, depth = samples(self.lights)
+        lit, depth = samples(self.shading.palette)
         lit[..., 3] = 0
-        if self.lights.sun >= 0:
-            view.shaded = wp.array(samples(rays.lights(model, sunless=True))[0], dtype=wp.vec4ub)
+        if self.shading.palette.sun >= 0:
+            view.shaded = wp.array(samples(self.shading.sunless())[0], dtype=wp.vec4ub)
         view.lit, view.depth = wp.array(lit, dtype=wp.vec4ub), wp.array(depth, dtype=float)
         view.colour = wp.array((lit.mean(axis=0) + 0.5).astype(np.uint8), dtype=wp.vec4ub)
         view.tile_depths = wp.array(self._tile_depths(depth[0]), dtype=wp.vec2)

@@ -11,10 +11,12 @@ def test_threads_share_no_state_even_in_an_unoptimised_build():
     code = """
 import concurrent.futures, mujoco, numpy as np, warp as wp
 from jaxenvs import rendering
-from jaxenvs.rendering import kernels, renderer
+from mujoco.mjx.third_party import mujoco_warp as mjw
+from jaxenvs.rendering import kernels, renderer, shading
 xml = '<mujoco><worldbody><camera name="c" pos="0 0 1"/><body><joint/><geom size=".3"/></body></worldbody></mujoco>'
 visual = rendering.Visual.of(mujoco.MjSpec.from_string(xml))
-wp.set_module_options({"mode": "debug"}, kernels.cast((int(mujoco.mjtGeom.mjGEOM_SPHERE),), False).module)
+features = shading.Shading(visual, mjw.make_data(visual.model)).features
+wp.set_module_options({"mode": "debug"}, kernels.cast((int(mujoco.mjtGeom.mjGEOM_SPHERE),), features).module)
 renderer._CPU_THREADS, renderer._LEAST_SHARE = concurrent.futures.ThreadPoolExecutor(8), 1
 
 def draw(threads):
