@@ -10,10 +10,12 @@ from jaxenvs import physics, robots, shaping, spaces, testing, transforms
 from jaxenvs._internal.values import replaced
 from jaxenvs.core import Env, Observation, TimeStep
 from jaxenvs.core.adapters import Adapter
+from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.core.rollouts import Rollout, random_policy, rollout
 from jaxenvs.core.seeds import keys
 from jaxenvs.core.sharding import shard
 from jaxenvs.runners.config import load_config
+from jaxenvs.runners.demonstrations import Demonstrations, demonstrations
 from jaxenvs.runners.factory import make_env
 from jaxenvs.tasks import registry as _registry
 from jaxenvs.tasks.base import Task, Transition
@@ -24,6 +26,8 @@ from jaxenvs.tasks.robot_task import RobotTask
 
 __all__ = [
     "Adapter",
+    "Demonstrations",
+    "Demonstrator",
     "Env",
     "MujocoTask",
     "Observation",
@@ -33,6 +37,7 @@ __all__ = [
     "TimeStep",
     "Transition",
     "World",
+    "demonstrations",
     "expert",
     "keys",
     "list_tasks",

@@ -33,6 +33,9 @@ class Traits(Env):
     expert: ClassVar[Any] = None
     """A scripted policy that reads the "state" observation: a method `(self, carry, obs, key)`, or a function."""
 
+    demonstrator: ClassVar[Any] = None
+    """The `Demonstrator` of `jaxenvs.demonstrations`, or a property that gives it. By default the expert plays."""
+
     instruction: ClassVar[str | tuple[str, ...]] = ""
     """What a policy that reads language is told. Of several sentences, `instruction_index` picks an episode's."""
 
