@@ -90,6 +90,16 @@ def test_rollout_threads_the_carry_and_takes_a_spawn():
     assert_same_bits((run.first, run.state, run.steps.obs["agent_pos"][-1]), (first, state, step.obs["agent_pos"]))
 
 
+def test_rollout_keeps_every_state_on_request():
+    env, key = Toy(), jax.random.key(0)
+    run = jaxenvs.rollout(env, jaxenvs.random_policy(env), key, 3, keep_states=True)
+    states = [env.reset(key)[0]]
+    for action in run.actions:
+        states.append(env.step(states[-1], action)[0])
+    assert_same_bits(run.states, jax.tree.map(lambda *leaves: np.stack(leaves), *states))
+    assert_same_bits(jaxenvs.rollout(env, jaxenvs.random_policy(env), key, 3), run.replace(states=None))
+
+
 def test_a_policy_gets_a_fresh_key_at_every_step():
     env = Toy()
     run = jax.vmap(lambda key: jaxenvs.rollout(env, jaxenvs.random_policy(env), key, 5))(jaxenvs.keys(range(4)))

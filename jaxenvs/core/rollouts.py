@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax.typing import ArrayLike
 
-from jaxenvs._internal.checks import check_count
+from jaxenvs._internal.checks import check_count, check_flag
 from jaxenvs.core.env import Env, Policy, State, TimeStep
 from jaxenvs.core.seeds import Stream
 from jaxenvs.core.sharding import varying_alike
@@ -22,16 +22,26 @@ class Rollout:
         actions: The actions taken, stacked over time.
         steps: What each action led to, stacked over time.
         state: The state after the last action.
+        states: With `keep_states`, all `length + 1` states, stacked over time: action `t` led from state `t` to
+            state `t + 1`. Otherwise None.
     """
 
     first: TimeStep
     actions: jax.Array
     steps: TimeStep
     state: State
+    states: State | None = None
 
 
 def rollout(
-    env: Env, policy: Policy, key: jax.Array, length: int, carry: Any = None, spawn: ArrayLike | None = None
+    env: Env,
+    policy: Policy,
+    key: jax.Array,
+    length: int,
+    carry: Any = None,
+    spawn: ArrayLike | None = None,
+    *,
+    keep_states: bool = False,
 ) -> Rollout:
     """Reset one world with `key` and run `policy` for `length` steps, going on past the end of an episode.
 
@@ -42,19 +52,24 @@ def rollout(
         length: The number of steps.
         carry: The policy's first carry.
         spawn: The start, if it is not to be drawn from `key`.
+        keep_states: Whether to keep every state, to render or to restart from later.
     """
     check_count("length", length)
+    check_flag("keep_states", keep_states)
 
     def advance(loop: Any, index: jax.Array) -> tuple[Any, Any]:
         state, obs, carry = loop
         carry, action = policy(carry, obs, policy_key(key, index))
         state, step = env.step(state, action)
-        return varying_alike((state, step.obs, carry), key), (jnp.asarray(action), step)
+        return varying_alike((state, step.obs, carry), key), (jnp.asarray(action), step, state if keep_states else None)
 
-    state, first = env.reset(key, spawn)
+    start, first = env.reset(key, spawn)
     indices = jnp.arange(length, dtype=jnp.int32)
-    (state, _, _), (actions, steps) = jax.lax.scan(advance, varying_alike((state, first.obs, carry), key), indices)
-    return Rollout(first, actions, steps, state)
+    loop = varying_alike((start, first.obs, carry), key)
+    (state, _, _), (actions, steps, states) = jax.lax.scan(advance, loop, indices)
+    if keep_states:
+        states = jax.tree.map(lambda one, later: jnp.concatenate([one[None], later]), loop[0], states)
+    return Rollout(first, actions, steps, state, states)
 
 
 def policy_key(key: jax.Array, index: jax.Array) -> jax.Array:

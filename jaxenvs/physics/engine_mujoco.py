@@ -70,9 +70,12 @@ class _Worlds:
 
     def __init__(self, scene: Scene, fields: tuple[str, ...], count: int) -> None:
         moving = copy.copy(scene.model)
-        moving.opt.disableflags |= _DISABLE.mjDSBL_SENSOR
+        resized = "geom_size" in fields
+        if resized:  # the boxes that the midphase has for a body's geoms are those of the model's own sizes
+            moving.opt.disableflags |= _DISABLE.mjDSBL_MIDPHASE
         # After `mj_step` the sensors lag by a substep. They are read afresh, without the constraints if they need none.
-        sensing, dynamic = copy.copy(scene.model), sensors.need_dynamics(scene.model)
+        sensing, dynamic = copy.copy(moving), sensors.need_dynamics(scene.model)
+        moving.opt.disableflags |= _DISABLE.mjDSBL_SENSOR
         if not dynamic:
             sensing.opt.disableflags |= _DISABLE.mjDSBL_EQUALITY | _DISABLE.mjDSBL_FRICTIONLOSS | _DISABLE.mjDSBL_LIMIT
             sensing.opt.disableflags |= _DISABLE.mjDSBL_ISLAND
@@ -88,7 +91,9 @@ class _Worlds:
         self.inputs, *columns = scene.columns(fields)
         self.solving = [self.moving, self.sensing] if dynamic else [self.moving]
         self.fields = [
-            (worlds.expand(name), part) for worlds in self.solving for name, part in zip(fields, columns, strict=True)
+            (worlds.expand(name), part)
+            for worlds in ([self.moving, self.sensing] if resized else self.solving)
+            for name, part in zip(fields, columns, strict=True)
         ]
         self.state_columns = self.columns[: scene.state_size]
 

@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 
-from jaxenvs.arithmetic import product
+from jaxenvs.arithmetic import product, total
+from jaxenvs.physics import resizing
+from jaxenvs.physics.resizing import resized_qpos as resized_qpos
 
-QUANTITIES = ("mass", "friction", "gain")
+QUANTITIES = ("mass", "friction", "gain", "size")
 
 # The kinds of actuator whose force is proportional to all of their gain and bias parameters.
 _LINEAR_GAINS = [int(getattr(mujoco.mjtGain, f"mjGAIN_{kind}")) for kind in ("FIXED", "AFFINE", "SO3")]
@@ -22,34 +24,49 @@ def scaled_fields(model: mujoco.MjModel, scales: Mapping[str, jax.Array]) -> dic
 
     "mass" scales the mass and inertia of every loose object. "friction" scales that of every geom, because a contact
     mixes those of its two, and of every explicit pair, which overrides them. "gain" scales the force of every
-    actuator, within its limits.
+    actuator, within its limits. "size" scales the lengths of every tree that has a free joint about its root's origin,
+    at the same density; "mass" comes on top of that.
 
     Raises:
         ValueError: If a factor would miss a part of the model that it is meant for.
     """
-    fields = {}
+    fields: dict[str, jax.Array] = {}
 
     def scale(name: str, factor: jax.Array, where: np.ndarray | None = None) -> None:
-        values = getattr(model, name).astype(np.float32)
-        scaled = values * factor
+        values = fields.get(name, getattr(model, name).astype(np.float32))
+        scaled = product(values, factor)
         fields[name] = (
             scaled if where is None else jnp.where(where.reshape(-1, *[1] * (values.ndim - 1)), scaled, values)
         )
 
-    if "mass" in scales:
-        bodies = _loose_bodies(model)
-        dofs = bodies[model.dof_bodyid]
+    def weigh(bodies: np.ndarray, mass: jax.Array, inertia: jax.Array) -> None:
         # Whole trees are scaled, so the constants that `mj_setConst` would derive from them scale along.
-        for name in ("body_mass", "body_inertia", "body_subtreemass"):
-            scale(name, scales["mass"], bodies)
-        gained = product(np.float32(model.body_mass[bodies].sum()), scales["mass"] - 1)
-        fields["body_subtreemass"] = fields["body_subtreemass"].at[0].add(gained)  # the world's
+        dofs, linear = bodies[model.dof_bodyid], resizing.linear_dofs(model)
+        scale("body_mass", mass, bodies)
+        scale("body_inertia", inertia, bodies)
+        scale("body_subtreemass", mass, bodies)
+        scale("body_invweight0", 1 / jnp.stack([mass, inertia])[None], bodies)
         for name in ("dof_armature", "dof_M0"):
-            scale(name, scales["mass"], dofs)
-        scale("body_invweight0", 1 / scales["mass"], bodies)
-        scale("dof_invweight0", 1 / scales["mass"], dofs)
-        if model.ntendon and (loose := _loose_tendon_weights(model, bodies, dofs)).any():
+            scale(name, jnp.where(linear, mass, inertia), dofs)
+        scale("dof_invweight0", jnp.where(linear, 1 / mass, 1 / inertia), dofs)
+
+    weighed = np.zeros(model.nbody, bool)
+    if "mass" in scales:
+        weighed = _loose_bodies(model)
+        weigh(weighed, scales["mass"], scales["mass"])
+        if model.ntendon and (loose := _loose_tendon_weights(model, weighed, weighed[model.dof_bodyid])).any():
             fields["tendon_invweight0"] = (model.tendon_invweight0.astype(np.float32) - loose) + loose / scales["mass"]
+    if "size" in scales:
+        for name, where in resizing.lengths(model).items():
+            scale(name, scales["size"], where)
+        square, bodies = product(scales["size"], scales["size"]), resizing.resized_bodies(model)
+        cube = product(square, scales["size"])
+        weigh(bodies, cube, product(cube, square))
+        weighed = weighed | bodies
+    if weighed.any():
+        trees = np.flatnonzero(weighed & (model.body_parentid == 0))
+        gained = total(fields["body_subtreemass"][trees] - model.body_subtreemass[trees].astype(np.float32))
+        fields["body_subtreemass"] = fields["body_subtreemass"].at[0].add(gained)  # the world's
     if "friction" in scales:
         overridden = model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_OVERRIDE
         _require("friction", not overridden, "the scene's flag `override` gives every contact one fixed friction")
@@ -81,8 +98,7 @@ def _loose_bodies(model: mujoco.MjModel) -> np.ndarray:
         if kind in (int(mujoco.mjtObj.mjOBJ_BODY), int(mujoco.mjtObj.mjOBJ_SITE)):
             joined = roots[ends if kind == int(mujoco.mjtObj.mjOBJ_BODY) else model.site_bodyid[ends]]
             driven += list(joined) if (model.body_mocapid[joined] >= 0).any() else []
-    free = model.jnt_bodyid[model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
-    return np.isin(roots, free) | np.isin(roots, np.setdiff1d(roots[model.jnt_bodyid], driven))
+    return resizing.resized_bodies(model) | np.isin(roots, np.setdiff1d(roots[model.jnt_bodyid], driven))
 
 
 def _loose_tendon_weights(model: mujoco.MjModel, bodies: np.ndarray, dofs: np.ndarray) -> np.ndarray:

@@ -15,13 +15,13 @@ _MOST_DENSE_DOFS = 60
 def check(model: mujoco.MjModel) -> None:
     """Raise ValueError if the model needs a state that `PhysicsState` does not have."""
     problems = [
-        *_named(model, "sensor", sensors.of_type(model, "CLOCK"), "reads the clock"),
-        *_named(model, "sensor", model.sensor_historyadr >= 0, "has a delay or a history"),
-        *_named(model, "actuator", model.actuator_historyadr >= 0, "has a delay or a history"),
-        *_named(model, "plugin", model.plugin_statenum > 0, "has a state"),
-        *_named(model, "joint", model.jnt_plasticadr >= 0, "deforms plastically"),
-        *_named(model, "tendon", model.tendon_plasticadr >= 0, "deforms plastically"),
-        *_named(model, "flex", model.flex_plasticadr >= 0, "deforms plastically"),
+        *named(model, "sensor", sensors.of_type(model, "CLOCK"), "reads the clock"),
+        *named(model, "sensor", model.sensor_historyadr >= 0, "has a delay or a history"),
+        *named(model, "actuator", model.actuator_historyadr >= 0, "has a delay or a history"),
+        *named(model, "plugin", model.plugin_statenum > 0, "has a state"),
+        *named(model, "joint", model.jnt_plasticadr >= 0, "deforms plastically"),
+        *named(model, "tendon", model.tendon_plasticadr >= 0, "deforms plastically"),
+        *named(model, "flex", model.flex_plasticadr >= 0, "deforms plastically"),
         *_flags(_ENABLE, model.opt.enableflags & (_ENABLE.mjENBL_SLEEP | _ENABLE.mjENBL_IPC)),
     ]
     if problems:
@@ -46,25 +46,25 @@ def missing_from_mjx(model: mujoco.MjModel) -> list[str]:
     options = model.opt
     problems: list[str] = []
     for element in ("body", "geom", "actuator", "sensor"):  # for a geom, MJX would print an error and go on
-        problems += _named(model, element, getattr(model, f"{element}_plugin") >= 0, "uses a plugin")
+        problems += named(model, element, getattr(model, f"{element}_plugin") >= 0, "uses a plugin")
     for element, values, known, kinds in (
         ("actuator", model.actuator_trntype, mjw.TrnType, mujoco.mjtTrn),
         ("actuator", model.actuator_biastype, mjw.BiasType, mujoco.mjtBias),
         ("equality", model.eq_type, mjx_private.EqType, mujoco.mjtEq),
     ):
         for value in np.setdiff1d(values, list(known)):
-            problems += _named(model, element, values == value, f"is of type {_word(kinds(value))}")
+            problems += named(model, element, values == value, f"is of type {_word(kinds(value))}")
 
     distorted = (model.cam_projection == mujoco.mjtProjection.mjPROJ_PERSPECTIVE) & model.cam_distortion.any(axis=1)
-    problems += _named(model, "camera", distorted, "has lens distortion")
-    problems += _named(model, "flex", np.abs(model.flex_interp) == 2, "is quadratic")
+    problems += named(model, "camera", distorted, "has lens distortion")
+    problems += named(model, "flex", np.abs(model.flex_interp) == 2, "is quadratic")
     fisheyes = np.flatnonzero(model.cam_projection == mujoco.mjtProjection.mjPROJ_FISHEYE)
     seeing = sensors.of_type(model, "RANGEFINDER", "CAMPROJECTION")
     for kinds, ids in ((model.sensor_objtype, model.sensor_objid), (model.sensor_reftype, model.sensor_refid)):
         through_fisheye = (kinds == mujoco.mjtObj.mjOBJ_CAMERA) & np.isin(ids, fisheyes)
-        problems += _named(model, "sensor", seeing & through_fisheye, "uses a fisheye camera")
+        problems += named(model, "sensor", seeing & through_fisheye, "uses a fisheye camera")
         of_site = sensors.measure_distance(model) & (kinds == mujoco.mjtObj.mjOBJ_SITE)
-        problems += _named(model, "sensor", of_site, "measures the distance of a site")
+        problems += named(model, "sensor", of_site, "measures the distance of a site")
 
     if options.solver not in list(mjw.SolverType):
         problems.append(f"option solver is {_word(mujoco.mjtSolver(options.solver)).upper()}, not Newton or CG")
@@ -75,7 +75,8 @@ def missing_from_mjx(model: mujoco.MjModel) -> list[str]:
     return list(dict.fromkeys(problems))
 
 
-def _named(model: mujoco.MjModel, element: str, which: np.ndarray, complaint: str) -> Iterator[str]:
+def named(model: mujoco.MjModel, element: str, which: np.ndarray, complaint: str) -> Iterator[str]:
+    """Yield a complaint, with the name, for each element of one kind that `which` marks."""
     for index in np.flatnonzero(which):
         name = mujoco.mj_id2name(model, mujoco.mju_str2Type(element), index)
         yield f"{element} {repr(name) if name else f'number {index}'} {complaint}"

@@ -89,7 +89,7 @@ def test_each_reset_draws_within_the_ranges_and_keeps_the_start():
 @pytest.mark.parametrize(
     ("task", "randomize", "message"),
     [
-        ("xarm_lift", {"size": (1, 2)}, "Unknown quantity to randomize 'size'. Choose from: mass, friction, gain"),
+        ("xarm_lift", {"weight": (1, 2)}, "Unknown quantity to randomize 'weight'. Choose from: mass, friction, gain"),
         ("xarm_lift", {"mass": (0, 2)}, "must have 0 < low <= high"),
         ("xarm_lift", {"mass": 2}, "randomize must look like"),
         ("xarm_lift", True, "randomize must look like"),
