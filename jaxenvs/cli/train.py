@@ -15,10 +15,12 @@ from jaxenvs.bridges.extras import needs_extra
 from jaxenvs.cli import common
 from jaxenvs.core.seeds import as_seeds
 from jaxenvs.runners.evaluation import Evaluation, summary
+from jaxenvs.runners.options import joined, updated
+from jaxenvs.runners.overrides import parsed
 from jaxenvs.tasks.base import Task
 from jaxenvs.tasks.registry import make, resolve
 from jaxenvs.training import checkpoint, memory, settings
-from jaxenvs.training.adapting import check_alike
+from jaxenvs.training.adapting import difference
 from jaxenvs.training.checkpoint import CHECKPOINT, Checkpoint
 
 HELP = "learn a policy with Brax's PPO, save it, and measure its success on fresh seeds"
@@ -32,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--resume", action="store_true", help="go on from the checkpoint in DIR, with its settings")
     existing.add_argument("--overwrite", action="store_true", help="replace the checkpoint and the curve in DIR")
+    common.add_options(parser)
     common.add_backend(parser)
     common.add_json(parser)
 
@@ -51,10 +54,10 @@ def main(args: argparse.Namespace) -> int:
             _train(env, run, args.out)
             run = checkpoint.load(args.out)
 
-    # The task's own reward, episode and starts, and the file's own weights, just as `jaxenvs run` would play them.
+    # Without the setting env, and with the file's own weights, just as `jaxenvs run` would play them with this --set.
     count = run.settings["test_episodes"]
     common.say(f"Testing on the seeds 0 to {count - 1}, which training never meets.")
-    evaluation = Evaluation(common.finite_task(args.task, backend=env.backend), run.policy())
+    evaluation = Evaluation(common.finite_task(args.task, **run.options, backend=env.backend), run.policy())
     progress = evaluation.begin(range(count))
     while not progress.finished:
         progress = evaluation.advance(progress)
@@ -67,9 +70,16 @@ def main(args: argparse.Namespace) -> int:
 
 def _planned(args: argparse.Namespace) -> tuple[Checkpoint, Task]:
     """Return the run as it stands, with its new settings, and its task. Refuse one that cannot be done."""
-    run = _resumed(args) if args.resume else _new(args)
-    env = make(args.task, **{"backend": args.backend, "obs_type": "state", **run.settings["env"]})
-    check_alike(env, make(args.task), "The setting env")
+    options = common.options(args)
+    joined(options, parsed((word[4:] for word in args.overrides if word.startswith("env.")), "setting"))
+    engine = {"backend": options.pop("backend")} if "backend" in options else {}  # the machine's choice, not the run's
+    run = _resumed(args, options) if args.resume else _new(args, options)
+    env = make(args.task, **{"obs_type": "state", **run.settings["env"], **engine})
+    if found := difference(env, make(args.task, **run.policy_options)):
+        raise ValueError(
+            f"With the setting env the task has {found}, but that setting holds only in training. Give the option with "
+            "--set, which the checkpoint remembers."
+        )
     chosen, devices = settings.Settings(**run.settings), jax.local_device_count()
     training = run.steps < chosen.steps
     if training and chosen.num_envs % (chosen.minibatches * devices):
@@ -78,23 +88,24 @@ def _planned(args: argparse.Namespace) -> tuple[Checkpoint, Task]:
     return run, env
 
 
-def _new(args: argparse.Namespace) -> Checkpoint:
+def _new(args: argparse.Namespace, options: dict[str, Any]) -> Checkpoint:
     if args.out.exists() and not all(map(files.is_litter, args.out.iterdir())) and not args.overwrite:
         raise FileExistsError(f"{args.out} is not empty. Add --resume or --overwrite, or choose another folder.")
-    defaults = settings.of_task(make(args.task), "gpu" if machine.on_nvidia_gpu() else "cpu")
-    chosen = settings.checked(defaults, args.overrides)
-    return Checkpoint(args.task, int(as_seeds(args.seed or 0)), dataclasses.asdict(chosen))
+    defaults = settings.of_task(make(args.task, **options), "gpu" if machine.on_nvidia_gpu() else "cpu")
+    chosen = settings.checked(updated(defaults, {"env": options}), args.overrides)
+    return Checkpoint(args.task, int(as_seeds(args.seed or 0)), dataclasses.asdict(chosen), options=options)
 
 
-def _resumed(args: argparse.Namespace) -> Checkpoint:
+def _resumed(args: argparse.Namespace, options: dict[str, Any]) -> Checkpoint:
     run = checkpoint.load(args.out, args.task)
     if args.seed not in (None, run.seed):
         raise ValueError(f"{args.out} was begun with the seed {run.seed}, not {args.seed}. Leave --seed out.")
-    chosen = dataclasses.asdict(settings.checked(run.settings, args.overrides))
+    run.options_with(options)  # which refuses those that would change what the weights mean
+    chosen = dataclasses.asdict(settings.checked(updated(run.settings, {"env": options}), args.overrides))
     for name in ("policy_layers", "value_layers"):
         if chosen[name] != run.settings[name]:
             raise ValueError(f"{name} cannot change in a resumed run. It is {run.settings[name]}.")
-    return dataclasses.replace(run, settings=chosen)
+    return dataclasses.replace(run, settings=chosen, options=updated(run.options, options))
 
 
 def _train(env: Task, run: Checkpoint, folder: Path) -> None:

@@ -2,8 +2,10 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from jaxenvs._internal.files import built_in
 from jaxenvs.core.seeds import as_seeds
 from jaxenvs.runners.inspection import HOW_TO_REGISTER, pixel_types
 from jaxenvs.runners.overrides import as_schema, field_types, naming_errors, overridden
-from jaxenvs.tasks.registry import list_tasks, make
+from jaxenvs.tasks.registry import list_tasks, make, option_names
 
 # LeRobot names a task in two parts. These are its first parts, with the prefix that each stands for in our names.
 _FAMILIES = {"simxarm": "xarm_", "aloha": "aloha_"}
@@ -24,7 +26,10 @@ _FAMILIES = {"simxarm": "xarm_", "aloha": "aloha_"}
 
 @dataclasses.dataclass
 class EnvConfig:
-    """The `env` section. `image_size` is read as an int or `[3, H, W]`, and kept as the latter."""
+    """The `env` section. `image_size` is read as an int or `[3, H, W]`, and kept as the latter.
+
+    `options` are further options of `make`.
+    """
 
     name: str
     action_repeat: int
@@ -33,9 +38,12 @@ class EnvConfig:
     image_size: list[int]
     episode_length: int | None
     task: str | None = None
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        _task_of(self)
+        known = option_names(_task_of(self))
+        for name in self.options:
+            check_choice("option in env.options", name, known)
         check_count("env.action_repeat", self.action_repeat)
         if self.episode_length is not None:
             check_count("env.episode_length", self.episode_length)
@@ -81,6 +89,7 @@ class Config:
 
 
 _FIELDS, _NOUN = list(field_types(Config)), "config field"
+_OPTIONAL = ("env.task", "env.options")  # a task's own name needs no env.task, and a family's lists its choices
 
 
 def load_config(cfg: Any, overrides: Iterable[str] = ()) -> Config:
@@ -99,10 +108,15 @@ def load_config(cfg: Any, overrides: Iterable[str] = ()) -> Config:
     elif not isinstance(cfg, Mapping) and not hasattr(cfg, "env"):
         raise ValueError(f"A config is an object or a mapping with the field 'env', or a YAML path, got {cfg!r}.")
     with naming_errors(_NOUN):
+        env = _get(cfg, "env")
         if changes := list(overrides):
             values = cfg if isinstance(cfg, DictConfig) else OmegaConf.create(_used_fields(cfg))
             cfg = overridden(values, changes, Config, _NOUN)
-        return as_schema(_used_fields(cfg), Config, _NOUN)
+        config = as_schema(_used_fields(cfg), Config, _NOUN)
+    for name in option_names(config.task):
+        if f"env.{name}" not in _FIELDS and name in (list(env) if isinstance(env, Mapping) else dir(env)):
+            warnings.warn(f"env.{name} is ignored. As an option of the task it is env.options.{name}.", stacklevel=2)
+    return config
 
 
 def _shipped_folder() -> Path:
@@ -145,17 +159,30 @@ def _used_fields(cfg: Any) -> dict[str, Any]:
     for name in _FIELDS:
         section, _, field = name.rpartition(".")
         source, target = (_get(cfg, section), used[section]) if section else (cfg, used)
-        value = _get(source, field)
+        value = _plain(_get(source, field))
         if value is dataclasses.MISSING:
-            if name == "env.task":  # a task's own name needs none, and a family's lists its choices
+            if name in _OPTIONAL:
                 continue
-            raise ValueError(f"The config has no field {name}. It needs: {', '.join(_FIELDS)}.")
-        if isinstance(value, np.generic | np.ndarray):
-            value = value.tolist()
-        if name == "env.image_size" and not isinstance(value, list | tuple | ListConfig):
+            needed = ", ".join(field for field in _FIELDS if field not in _OPTIONAL)
+            raise ValueError(f"The config has no field {name}. It needs: {needed}.")
+        if name == "env.options":
+            value = {} if value is None else value
+            if not isinstance(value, dict):
+                raise ValueError(f"env.options must look like {{randomize: {{color: true}}}}, got {value!r}.")
+        if name == "env.image_size" and not isinstance(value, list):
             value = [3, value, value]
         target[field] = value
     return used
+
+
+def _plain(value: Any) -> Any:
+    """Return nested mappings and namespaces as dicts, and arrays and other sequences as lists."""
+    value = vars(value) if isinstance(value, SimpleNamespace) else value
+    if isinstance(value, Mapping):
+        return {name: _plain(value[name]) for name in value}
+    if isinstance(value, list | tuple | ListConfig):
+        return list(map(_plain, value))
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def _get(source: Any, name: str) -> Any:

@@ -11,11 +11,14 @@ from jax.typing import ArrayLike
 from jaxenvs import spaces
 from jaxenvs._internal.forks import refuse_fork
 from jaxenvs.core import Env, State, TimeStep
+from jaxenvs.rendering import as_size
 from jaxenvs.runners.batch import Batch, batched
-from jaxenvs.runners.config import Config, load_config
-from jaxenvs.runners.inspection import pixel_types
+from jaxenvs.runners.config import Config, EnvConfig, load_config
+from jaxenvs.runners.inspection import pixel_types, state_shapes
+from jaxenvs.runners.options import joined, own_options
+from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task
 from jaxenvs.tasks.capacity import check_capacity, observation_bytes
-from jaxenvs.tasks.registry import make, task_class
+from jaxenvs.tasks.registry import make
 from jaxenvs.transforms import (
     ActionRepeat,
     ChannelsFirst,
@@ -83,7 +86,7 @@ def make_env(cfg: Any, transform: Transform | None = None, **options: Any) -> Ba
     Args:
         cfg: Whatever `load_config` takes: an attribute-style object, a mapping, a YAML path or a config's name.
         transform: Applied last, after the config's action repeat, step counter and frame stack.
-        **options: Further options of `make`, such as `backend`.
+        **options: Further options of `make`, such as `randomize`. They may not contradict the config.
     """
     config = load_config(cfg)
     batch = BatchedEnv(world_of(config, transform, **options), config.rollout_batch_size, config.seed)
@@ -94,26 +97,50 @@ def make_env(cfg: Any, transform: Transform | None = None, **options: Any) -> Ba
 def world_of(config: Config, transform: Transform | None = None, **options: Any) -> Env:
     """Return the environment of one of a config's worlds. The other arguments are those of `make_env`."""
     last = Compose() if transform is None else Compose(transform)
-    observing, renaming = _observation(config)
+    options = joined(config.env.options, options)
+    _check_agree(config.env, options)
+    task, renaming = _observed(config, options | {"episode_length": None})
     env = Compose(
         *([ActionRepeat(config.env.action_repeat)] if config.env.action_repeat > 1 else []),
         StepCounter(config.env.episode_length),
         renaming,
-    )(make(config.task, episode_length=None, **observing, **options))
+    )(task)
     if config.n_obs_steps > 1:
         check_capacity("n_obs_steps", config.n_obs_steps, 5 * observation_bytes(env))  # as `world_bytes` counts a frame
         env = FrameStack(config.n_obs_steps)(env)
     return last(env)
 
 
-def _observation(config: Config) -> tuple[dict[str, Any], Transform]:
-    """Return the options of `make` for a config's observation, and what turns that into `state` and `image`."""
-    env, kind = config.env, task_class(config.task)
+def _check_agree(env: EnvConfig, options: dict[str, Any]) -> None:
+    """Raise ValueError if an option contradicts a field of the config."""
+    agrees = {"episode_length": lambda length: length == env.episode_length}
+    if env.from_pixels:
+        agrees["image_size"] = lambda size: list(as_size("image_size", size)) == env.image_size[1:]
+    for name in agrees.keys() & options.keys():
+        if not agrees[name](options[name]):
+            raise ValueError(f"The option {name} is {options[name]}, but env.{name} is {getattr(env, name)}. Set that.")
+    if (given := options.get("obs_type")) is not None:
+        pixels, only = given in PIXEL_OBS_TYPES, given == "pixels"
+        if pixels != env.from_pixels or (pixels and only != env.pixels_only):
+            needs = f"env.from_pixels={pixels}" + (f" and env.pixels_only={only}" if pixels else "")
+            raise ValueError(f"The option obs_type is {given!r}, which needs {needs}.")
+
+
+def _observed(config: Config, options: dict[str, Any]) -> tuple[Task, Transform]:
+    """Return a config's task, and what turns its observation into `state` and `image`."""
+    env = config.env
     if not env.from_pixels:
-        return {"obs_type": "state"}, Compose(Flatten(kind.config_state), SelectKeys("state"))
-    obs_type = "pixels" if env.pixels_only else "pixels_agent_pos"
-    if obs_type not in (offered := pixel_types(make(config.task))):
+        task = make(config.task, **{"obs_type": "state"} | options)
+        return task, Compose(Flatten(task.config_state if task.obs_type == "state" else None), SelectKeys("state"))
+    obs_type = options.get("obs_type", "pixels" if env.pixels_only else "pixels_agent_pos")
+    offered = pixel_types(make(config.task, **own_options(options)))
+    if not offered or (obs_type == "pixels_agent_pos" and obs_type not in offered):
         lack, fix = ('"agent_pos"', "pixels_only=true") if offered else ("pixel observations", "from_pixels=false")
         raise ValueError(f"{config.task} has no {lack}. Set env.{fix}.")
-    names = {"pixels": "image"} if env.pixels_only else {"pixels": "image", "agent_pos": "state"}
-    return {"obs_type": obs_type, "image_size": tuple(env.image_size[1:])}, Compose(ChannelsFirst(), RenameKeys(names))
+    task = make(config.task, **options | {"obs_type": obs_type, "image_size": tuple(env.image_size[1:])})
+    images = Compose(ChannelsFirst(), RenameKeys({"pixels": "image"}))
+    if obs_type != "pixels_state":
+        return task, images if env.pixels_only else Compose(images, RenameKeys({"agent_pos": "state"}))
+    entries = sorted(state_shapes(task))
+    kept = [name for name in task.observation_space if name not in entries]
+    return task, Compose(Flatten(task.config_state or entries), SelectKeys("state", *kept), images)

@@ -1,5 +1,5 @@
 """Policies learnt by `jaxenvs train`. Only the module `ppo` needs Brax."""
 
-from jaxenvs.training.checkpoint import load_policy
+from jaxenvs.training.checkpoint import load_policy, policy_options
 
-__all__ = ["load_policy"]
+__all__ = ["load_policy", "policy_options"]

@@ -18,19 +18,14 @@ def adapted(task: Task) -> Env:
     return MapObservation(lambda obs: {"state": adapter.features(obs)})(_AdaptAction(adapter)(task))
 
 
-def check_alike(env: Task, usual: Task, what: str) -> None:
-    """Raise ValueError unless a policy of `usual`, the task with its default options, means the same in `env`."""
-    controls = [getattr(task, "control", None) for task in (env, usual)]
+def difference(env: Task, own: Task) -> str | None:
+    """Return what `env` has that a policy of the task `own` cannot play with, if anything."""
+    controls = [getattr(task, "control", None) for task in (env, own)]
     if controls[0] != controls[1]:
-        raise ValueError(
-            f"{what} has control={controls[0]!r}, but saved policies give the task's default actions, which are "
-            f"{controls[1]!r}. Register a subclass with `control = {controls[0]!r}`, and train that."
-        )
-    if env.action_space != usual.action_space or state_shapes(env) != state_shapes(usual):
-        raise ValueError(
-            f"{what} changes the task's actions or its state observation, but saved policies are played with the "
-            "default options. Register a subclass that has these as its defaults, and train that."
-        )
+        return f"control={controls[0]!r}, not {controls[1]!r}"
+    if env.action_space != own.action_space:
+        return "other actions"
+    return "another state observation" if state_shapes(env) != state_shapes(own) else None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -78,9 +78,9 @@ class Settings:
         if self.num_envs % self.minibatches:
             raise ValueError(f"num_envs ({self.num_envs}) must be a multiple of minibatches ({self.minibatches}).")
         if self.env.get("obs_type", "state") != "state":
-            raise ValueError("Policies learn from the state observation, so env.obs_type cannot be changed.")
+            raise ValueError("Policies learn from the state observation, so obs_type cannot be changed.")
         if self.env.get("episode_length", 1) is None:
-            raise ValueError("env.episode_length cannot be null, since every evaluation has to end.")
+            raise ValueError("episode_length cannot be null, since every evaluation has to end.")
 
     def schedule(self, done: int) -> tuple[int, int]:
         """Return how many checkpoints are left after `done` steps, and the steps to each, in whole updates."""

@@ -102,7 +102,7 @@ def test_a_save_that_is_stopped_leaves_the_last_checkpoint_whole(tmp_path, monke
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"header": json.dumps({"format": 2})}, r"format 2.*Upgrade"),
+        ({"header": json.dumps({"format": 3})}, r"format 3.*Upgrade"),
         ({"header": np.array({"format": 1})}, "allow_pickle=False"),
         ({"header": None}, "header"),
         ({"inputs/std": None}, "inputs/std"),
