@@ -15,15 +15,16 @@ _TINY = 1e-20
 
 
 @one_world
-def coverage(pose: jax.Array) -> jax.Array:
-    """Return the share, from 0 to 1, for the T's x, y and angle.
+def coverage(pose: jax.Array, goal: jax.Array | None = None) -> jax.Array:
+    """Return the share, from 0 to 1, for the x, y and angle of the T and of the goal, by default the usual one.
 
     In the goal's frame its two rectangles are upright. By Green's theorem the T's area inside one of them is the
     integral of x dy round the T, with both coordinates clamped to that rectangle. Unlike polygon clipping this needs
     no case for edges that coincide, as all of them do at the goal.
     """
-    x, y, angle = pose - scene.GOAL[:, None]
-    x, y = scene.corners(*scene.rotate(np.cos(scene.GOAL[2]), -np.sin(scene.GOAL[2]), x, y), angle)
+    x, y, angle = pose - (scene.GOAL[:, None] if goal is None else goal)
+    cos, sin = (np.cos(scene.GOAL[2]), np.sin(scene.GOAL[2])) if goal is None else scene.cos_sin(goal[2])
+    x, y = scene.corners(*scene.rotate(cos, -sin, x, y), angle)
     half_width, half_height, centre = (a[:, None, None] for a in (scene.HALF_WIDTH, scene.HALF_HEIGHT, scene.CENTRE_Y))
     y = y - centre
     next_x, next_y = x[_NEXT_CORNER], y[:, _NEXT_CORNER]

@@ -34,7 +34,7 @@ SETTINGS = {
 
 def _features(obs: Observation) -> jax.Array:
     """The agent and the goal as the T sees them, since a push does the same wherever the T lies."""
-    pose, goal = scene.centred(obs["environment_state"]), scene.centred(jnp.asarray(scene.GOAL))
+    pose, goal = map(scene.centred, scene.poses(obs))
     cos, sin = scene.cos_sin(pose[2])
     vectors = obs["agent_pos"] - pose[:2], goal[:2] - pose[:2], obs["agent_vel"]
     agent, shift, velocity = (jnp.stack(scene.rotate(cos, -sin, *vector)) for vector in vectors)

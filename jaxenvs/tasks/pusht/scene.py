@@ -12,6 +12,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxenvs.arithmetic import product
+from jaxenvs.core import Observation
 
 ARENA_SIZE = 512
 AGENT_RADIUS = 15
@@ -79,6 +80,12 @@ def gravity_offset(cos: jax.Array, sin: jax.Array, block: Block = USUAL_BLOCK) -
 def centred(pose: jax.Array, block: Block = USUAL_BLOCK) -> jax.Array:
     """Return the x, y and angle of the T's centre of gravity, for those of its origin."""
     return jnp.concatenate([pose[:2] + gravity_offset(*cos_sin(pose[2]), block), pose[2:]])
+
+
+def poses(obs: Observation) -> tuple[jax.Array, jax.Array]:
+    """Return the T's pose and the goal's from a "state" observation, which leaves out the usual goal."""
+    pose, goal = jnp.split(obs["environment_state"], [3])
+    return pose, goal if goal.size else jnp.asarray(GOAL)
 
 
 def corners(x: jax.Array, y: jax.Array, angle: jax.Array) -> tuple[jax.Array, jax.Array]:

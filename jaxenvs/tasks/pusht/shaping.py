@@ -15,7 +15,7 @@ def progress(obs: Observation) -> jax.Array:
 
     Coverage is no guide: it is 0 for most starts, and has false peaks where the T lies across the goal.
     """
-    pose, goal = scene.centred(obs["environment_state"]), scene.centred(jnp.asarray(scene.GOAL))
+    pose, goal = map(scene.centred, scene.poses(obs))
     shift, turn = norm(pose[:2] - goal[:2]), jnp.abs((pose[2] - goal[2] + np.pi) % (2 * np.pi) - np.pi)
     beside = nearness(jnp.maximum(norm(obs["agent_pos"] - pose[:2]) - 80, 0), 150)
     both = nearness(norm(jnp.stack([shift, 60 * turn])), 60, 15)  # a radian moves the T's ends by about 60

@@ -11,10 +11,12 @@ import numpy as np
 from jaxenvs import spaces
 from jaxenvs.arithmetic import quotient
 from jaxenvs.core import Observation
+from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.rendering import Picture, Size
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
 from jaxenvs.tasks.pusht import drawing, learning, physics, scene, shaping
 from jaxenvs.tasks.pusht.coverage import coverage
+from jaxenvs.tasks.pusht.demonstrator import demonstrator
 from jaxenvs.tasks.pusht.expert import expert
 from jaxenvs.tasks.pusht.reference import HIGHEST, LOWEST, GymPusht, reference_state, spawn_from_reference
 from jaxenvs.tasks.registry import register
@@ -89,6 +91,10 @@ class PushT(Task):
         """The T that `block_cog` and `damping` describe."""
         x, y = self.block_cog or (0, scene.GRAVITY_Y)
         return scene.Block((x, y - scene.GRAVITY_Y), self.damping or 0)
+
+    @property
+    def demonstrator(self) -> Demonstrator:  # type: ignore[override]
+        return demonstrator(self.success_threshold)
 
     @functools.cached_property
     def action_space(self) -> spaces.Box:

@@ -1,0 +1,111 @@
+"""PushT's demonstrator. It makes the expert's pushes with a target that glides, as one led by a mouse does.
+
+What it wants is a function of the observation that is continuous along a side, so that a network can learn it, and the
+target never passes the end of a push, so that nothing has to brake. Lengths are in pixels.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenvs.arithmetic import between, norm, numpy_promotion, product, total
+from jaxenvs.core import Observation
+from jaxenvs.core.demonstrators import Demonstrator
+from jaxenvs.tasks.pusht import pushes, scene
+from jaxenvs.tasks.pusht.coverage import coverage
+from jaxenvs.tasks.pusht.pushes import GAP, NORMALS, STANDS, TOLERANCE, TOUCHES
+
+_FORESIGHT = 0.15  # in seconds: the way is planned from where the agent will be by then
+_EASE = 0.55  # the share of the way to where it should be that the target goes in a step
+_FUNNEL = 25  # how far to the side of a push the agent starts to lean in
+_NEAR = 40  # how far before a side it counts as having arrived
+_SPARE = 0.4  # the share of the coverage above the threshold that it also wants
+
+
+class Style(NamedTuple):
+    """How an episode is played.
+
+    Attributes:
+        pace: The longest move of the target in a step. It leads the agent by up to twice that.
+        vigour: How far the target may lie inside the T.
+        patience: The walking distance that halves a push's score. With less, it makes do with nearer pushes.
+        berth: How widely it goes round the T's corners.
+        rest: How far from the T it comes to rest.
+    """
+
+    pace: jax.Array
+    vigour: jax.Array
+    patience: jax.Array
+    berth: jax.Array
+    rest: jax.Array
+
+
+_LOWEST, _HIGHEST = np.array([(18, 28), (20, 32), (250, 450), (28, 40), (40, 70)], np.float32).T
+
+
+class Carry(NamedTuple):
+    """The episode's style, the last target, and whether the T is in place."""
+
+    style: Style
+    target: jax.Array
+    placed: jax.Array
+
+
+def demonstrator(success_threshold: float) -> Demonstrator:
+    """Return the demonstrator that pushes until the coverage is safely above a threshold, and then backs away."""
+    return Demonstrator(functools.partial(_act, success_threshold), _begin, _finished, linger=0.3)
+
+
+def _begin(obs: Observation, key: jax.Array) -> Carry:
+    style = Style(*between(_LOWEST, _HIGHEST, jax.random.uniform(key, _LOWEST.shape, jnp.float32)))
+    return Carry(style, obs["agent_pos"], jnp.bool(False))
+
+
+@numpy_promotion()
+def _act(threshold: float, carry: Carry, obs: Observation, key: jax.Array) -> tuple[Carry, jax.Array]:
+    style, target, placed = carry
+    placed = coverage(*scene.poses(obs)) > jnp.where(placed, threshold, threshold + _SPARE * (1 - threshold))
+    wanted = obs["agent_pos"] + jnp.where(placed, _retreat(style, obs), _push(style, obs))
+    target = jnp.clip(target + _limited(product(_EASE, wanted - target), style.pace), 0, scene.ARENA_SIZE)
+    return Carry(style, target, placed), target
+
+
+def _finished(carry: Carry, obs: Observation) -> jax.Array:
+    return carry.placed & (norm(carry.target - obs["agent_pos"]) < TOLERANCE) & (norm(_retreat(carry.style, obs)) < GAP)
+
+
+def _push(style: Style, obs: Observation) -> jax.Array:
+    """Return where the target should be, from the agent: on the way to the best push, or at its end."""
+    frame, progress = pushes.survey(obs)
+    agent, soon = frame.local(obs["agent_pos"]), frame.local(obs["agent_pos"] + product(_FORESIGHT, obs["agent_vel"]))
+    offset = (agent - TOUCHES) * NORMALS.conj()
+    aside = jnp.abs(offset.imag)
+    arrived = (aside < _FUNNEL) & (offset.real > -_NEAR) & (offset.real < GAP)
+    walk, waypoint = pushes.routes(frame, soon, style.berth)
+    best = jnp.argmax(progress / (style.patience + jnp.where(arrived, aside, walk) + frame.toll(STANDS)))
+
+    lean = jnp.clip(1.3 - product(aside, 1 / _FUNNEL), 0, 1)
+    end = STANDS + product(lean, GAP + jnp.minimum(pushes.depths(progress), style.vigour)) * NORMALS
+    move = frame.arena_vector(jnp.where(arrived | (waypoint == STANDS), end, waypoint)[best] - agent)
+    # A corner is only passed, so the agent does not slow down for it.
+    return _limited(jnp.where((arrived | (waypoint == STANDS))[best], move, product(move, 100)), 2 * style.pace)
+
+
+def _retreat(style: Style, obs: Observation) -> jax.Array:
+    """Return a move away from each of the T's rectangles, by as much as the agent is too near to it."""
+    frame, _ = pushes.survey(obs)
+    agent = frame.local(obs["agent_pos"])
+    x, y = agent.real, agent.imag - (scene.CENTRE_Y - scene.GRAVITY_Y)
+    away = jnp.stack(
+        [x - jnp.clip(x, -scene.HALF_WIDTH, scene.HALF_WIDTH), y - jnp.clip(y, -scene.HALF_HEIGHT, scene.HALF_HEIGHT)]
+    )
+    move = total(product(away, jnp.maximum(style.rest / jnp.maximum(norm(away), 1) - 1, 0)).T)
+    move = frame.arena_vector(jax.lax.complex(*move))
+    return jnp.clip(move, -obs["agent_pos"], scene.ARENA_SIZE - obs["agent_pos"])
+
+
+def _limited(vector: jax.Array, length: jax.Array) -> jax.Array:
+    return product(vector, length / jnp.maximum(norm(vector), length))
