@@ -15,6 +15,7 @@ import numpy as np
 
 from jaxenvs import spaces
 from jaxenvs._internal.checks import check_choice
+from jaxenvs.arithmetic import product
 from jaxenvs.core import Observation
 from jaxenvs.physics import Controls, PhysicsState, Scene
 from jaxenvs.robots.base import Controller, Robot
@@ -35,6 +36,19 @@ class Actuators(Controller):
         self, scene: Scene, physics: PhysicsState, target: Any, action: jax.Array
     ) -> tuple[PhysicsState, Controls, Any]:
         return physics, Controls(action), target
+
+    def holding(self, scene: Scene, physics: PhysicsState, resting: Controls) -> jax.Array:
+        """Return the `resting` controls, but with every position servo of a joint aimed at where that joint is."""
+        model, ctrl = scene.model, resting.ctrl
+        servos = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (model.actuator_ctrlnum == 1)
+        servos &= (model.actuator_biastype == mujoco.mjtBias.mjBIAS_AFFINE) & (model.actuator_biasprm[:, 1] < 0)
+        servos &= (model.actuator_gainprm[:, 0] != 0) & (model.actuator_dyntype != mujoco.mjtDyn.mjDYN_INTEGRATOR)
+        for servo in map(model.actuator, np.flatnonzero(servos)):
+            if (joint := model.joint(servo.trnid[0])).qpos0.size == 1:
+                offset, slope = np.float32(-servo.biasprm[:2] * [1, servo.gear[0]] / servo.gainprm[0])
+                aim = offset + product(slope, physics.qpos[joint.qposadr[0]])
+                ctrl = ctrl.at[model.actuator_ctrladr[servo.id]].set(aim)
+        return ctrl
 
 
 @dataclasses.dataclass(frozen=True)

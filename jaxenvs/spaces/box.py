@@ -53,10 +53,10 @@ class Box(Space):
         if not _is_float(dtype):
             return self._sample_integers(key).astype(dtype)
         # Rounding, here or in the change of type, can step over a bound.
-        return jnp.clip(self._sample_floats(key).astype(dtype), *self._float_bounds(dtype))
+        return jnp.clip(self._sample_floats(key).astype(dtype), *self.float_bounds(dtype))
 
     def _sample_floats(self, key: jax.Array) -> jax.Array:
-        low, high = self._float_bounds(np.float32)
+        low, high = self.float_bounds(np.float32)
         has_low, has_high = np.isfinite(low), np.isfinite(high)
         low, high = np.where(has_low, low, 0), np.where(has_high, high, 0)
         share = jax.random.uniform(key, self.shape, jnp.float32)
@@ -81,7 +81,7 @@ class Box(Space):
         x = as_array(x, self.shape)
         if _is_float(self.dtype):
             dtype = jax.dtypes.canonicalize_dtype(self.dtype)
-            (low, high), possible = self._float_bounds(dtype), True
+            (low, high), possible = self.float_bounds(dtype), True
         elif _is_float(x.dtype):
             raise MismatchError
         else:
@@ -91,7 +91,7 @@ class Box(Space):
             x = x.astype(dtype)
         return ((x >= low) & (x <= high)).all() & possible
 
-    def _float_bounds(self, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray]:
+    def float_bounds(self, dtype: DTypeLike) -> tuple[np.ndarray, np.ndarray]:
         with np.errstate(over="ignore"):
             return _compact(self.low).astype(dtype), _compact(self.high).astype(dtype)
 

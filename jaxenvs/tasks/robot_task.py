@@ -20,6 +20,7 @@ from jaxenvs.core.adapters import Adapter
 from jaxenvs.physics import Controls, PhysicsState
 from jaxenvs.rendering import Size
 from jaxenvs.robots import Controller, Robot
+from jaxenvs.robots.mjcf import Actuators
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, TaskState, Transition
 from jaxenvs.tasks.robot_scene import RobotScene, World, split
 
@@ -140,6 +141,15 @@ class RobotTask(RobotScene):
 
     def holding_target(self, state: TaskState) -> jax.Array:
         return self.robot.measure(self.scene, self._held(state.world))["agent_pos"]
+
+    def holding_action(self, state: TaskState) -> jax.Array:
+        """Return an action that keeps the robot where it is, for `ActionDelay` to apply until the first one arrives."""
+        if next(iter(self.robot.controllers.values())).absolute:
+            target = self.holding_target(state)
+            return self.from_default_control(self.state_obs(state) | {"agent_pos": target}, target)
+        if isinstance(self.controller, Actuators):
+            return self.controller.holding(self.scene, state.world.physics, self.resting_controls(state.world.physics))
+        return jnp.zeros(self.action_space.shape, jnp.float32)
 
     def _held(self, world: World) -> PhysicsState:
         """Return the state that the servos aim at to hold still. A gripper grips if all its sensed fingers touch."""

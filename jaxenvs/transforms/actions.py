@@ -12,7 +12,7 @@ from jaxenvs import spaces
 from jaxenvs.arithmetic import between, product
 from jaxenvs.core import Env, Outcome, State
 from jaxenvs.spaces.box import Numbers
-from jaxenvs.transforms.base import Transform
+from jaxenvs.transforms.base import Transform, out_of_order
 
 
 class ActionTransform(Transform, abc.ABC):
@@ -23,6 +23,10 @@ class ActionTransform(Transform, abc.ABC):
     @abc.abstractmethod
     def convert(self, env: Env, state: State, action: jax.Array) -> jax.Array:
         """Return the inner action for one that is within this transform's bounds."""
+
+    def holding_action(self, env: Env, inner: jax.Array) -> jax.Array:
+        """Return the action that keeps the robot still, given the inner one that does. `ActionDelay` asks for it."""
+        raise out_of_order("ActionDelay", self.name, "which does not say what action keeps the robot still")
 
     def advance(self, env: Env, state: State, action: jax.Array) -> tuple[State, Outcome]:
         return env.advance(state, self._inner_action(env, state, action))
@@ -53,9 +57,15 @@ class RescaleAction(ActionTransform):
         return spaces.Box(self.low, self.high, env.action_space.shape)
 
     def convert(self, env: Env, state: State, action: jax.Array) -> jax.Array:
-        outer, inner = self.action_space(env), env.action_space
-        share = product(action - outer.low, 1 / (outer.high - outer.low))
-        return between(inner.low, inner.high, share)
+        return _rescaled(action, self.action_space(env), env.action_space)
+
+    def holding_action(self, env: Env, inner: jax.Array) -> jax.Array:
+        return _rescaled(inner, env.action_space, self.action_space(env))
+
+
+def _rescaled(action: jax.Array, source: spaces.Box, target: spaces.Box) -> jax.Array:
+    width = source.high - source.low
+    return between(target.low, target.high, product(action - source.low, 1 / np.where(width > 0, width, 1)))
 
 
 def freeze(transform: Transform, field: str) -> None:

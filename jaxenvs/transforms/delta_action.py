@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from jaxenvs import spaces
 from jaxenvs.core import Env, Outcome, State
 from jaxenvs.spaces.box import Numbers
+from jaxenvs.transforms.action_repeat import ActionChunk
 from jaxenvs.transforms.actions import ActionTransform, freeze
 from jaxenvs.transforms.base import StatefulTransform, applied, out_of_order
 
@@ -59,7 +60,7 @@ class DeltaAction(StatefulTransform, ActionTransform):
         for inner in applied(env):
             if isinstance(inner, DeltaAction):
                 raise ValueError("This env's actions are increments already. Apply DeltaAction once.")
-            if isinstance(inner, ActionTransform):
+            if isinstance(inner, ActionTransform | ActionChunk):
                 raise out_of_order("DeltaAction", inner.name, "because it needs actions in the task's own units")
         space = spaces.Box(-np.asarray(self.max_step), self.max_step, env.action_space.shape)
         self._lead(env)  # which checks its shape
@@ -74,6 +75,9 @@ class DeltaAction(StatefulTransform, ActionTransform):
         # The limit stops increments alone. If it dragged the target along, a load would make the pose creep.
         low, high = jnp.minimum(state.target, position - lead), jnp.maximum(state.target, position + lead)
         return jnp.clip(jnp.clip(state.target + action, low, high), env.action_space.low, env.action_space.high)
+
+    def holding_action(self, env: Env, inner: jax.Array) -> jax.Array:
+        return jnp.zeros_like(inner)
 
     def advance(self, env: Env, state: DeltaActionState, action: jax.Array) -> tuple[DeltaActionState, Outcome]:
         target = self._inner_action(env, state, action)

@@ -14,7 +14,7 @@ from jaxenvs.arithmetic import product
 from jaxenvs.core import Env, Observation, State
 from jaxenvs.transforms.actions import ActionTransform
 from jaxenvs.transforms.base import Transform, applied, out_of_order
-from jaxenvs.transforms.observations import Flatten, ObservationTransform
+from jaxenvs.transforms.observations import Flatten, ObservationTransform, mask_keys, refuse_mask
 from jaxenvs.transforms.statistics import Scaling, Stats, read_stats
 from jaxenvs.transforms.trees import as_space, boxes, path_name
 
@@ -63,6 +63,9 @@ class Normalize(Transform):
             name = next((name for name in names if name in leaves), None)
             if name is None:
                 missing.append(key)
+            elif name.partition("/")[0] in mask_keys(env):
+                if self.chosen or name in flattened:
+                    refuse_mask(self, name)
             elif leaves[name].dtype == np.uint8:
                 raise out_of_order("ScaleImage", "Normalize", f"as the statistics of {name!r} are for values of 0 to 1")
             else:
@@ -120,5 +123,8 @@ class _NormalizeAction(ActionTransform):
         return spaces.Box(self.scaling.normalize(env.action_space.low), self.scaling.normalize(env.action_space.high))
 
     def convert(self, env: Env, state: State, action: jax.Array) -> jax.Array:
-        centre, spread = self.scaling.arrays()
+        centre, spread = (np.array(part, ndmin=action.ndim) for part in self.scaling.arrays())
         return centre + product(spread, action)
+
+    def holding_action(self, env: Env, inner: jax.Array) -> jax.Array:
+        return self.scaling.normalize(inner)

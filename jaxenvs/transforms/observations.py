@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +12,10 @@ from jax.typing import ArrayLike
 
 from jaxenvs import spaces
 from jaxenvs._internal.checks import check_choice
+from jaxenvs._internal.values import replaced
 from jaxenvs.core import Env, Observation, Outcome, State
-from jaxenvs.transforms.base import Transform, applied, out_of_order
-from jaxenvs.transforms.trees import as_space, boxes, unbounded
+from jaxenvs.transforms.base import Transform, Transformed, applied, check_env, out_of_order
+from jaxenvs.transforms.trees import MASK, as_space, boxes, unbounded
 
 
 class ObservationTransform(Transform, abc.ABC):
@@ -115,7 +116,21 @@ class Flatten(_Monotone):
 
 @dataclasses.dataclass(frozen=True)
 class ScaleImage(_Monotone):
-    """Turns every uint8 entry of the observation into float32 from 0 to 1."""
+    """Turns every uint8 entry of the observation into float32 from 0 to 1, apart from masks.
+
+    Attributes:
+        masks: The entries to leave alone. The task's "segmentation" is added, under whatever name it has by then.
+    """
+
+    masks: Sequence[str] = (MASK,)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "masks", _names(self.masks) if self.masks else ())
+
+    def __call__(self, env: Env) -> Env:
+        check_env(env)
+        renamed = sorted(mask_keys(env) - set(self.masks))
+        return replaced(self, masks=(*self.masks, *renamed))(env) if renamed else super().__call__(env)
 
     def observation_space(self, env: Env) -> spaces.Dict:
         space = super().observation_space(env)
@@ -125,7 +140,10 @@ class ScaleImage(_Monotone):
         return space
 
     def convert(self, obs: Observation) -> Observation:
-        return jax.tree.map(lambda leaf: leaf.astype(np.float32) / 255 if leaf.dtype == np.uint8 else leaf, obs)
+        def scaled(leaf: Any) -> Any:
+            return leaf.astype(np.float32) / 255 if leaf.dtype == np.uint8 else leaf
+
+        return {key: entry if key in self.masks else jax.tree.map(scaled, entry) for key, entry in obs.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -153,6 +171,26 @@ class ChannelsFirst(_Monotone):
             return image.swapaxes(-1, -2).swapaxes(-2, -3)
 
         return {**obs, **jax.tree.map(move, _pick(obs, self.keys))}
+
+
+def mask_keys(env: Env) -> set[str]:
+    """Return the entries of the observation that have the task's "segmentation" in them, renamed or flattened."""
+    keys: set[str] = set()
+    if isinstance(env, Transformed):
+        keys, last = mask_keys(env.env), env.transform
+        if isinstance(last, RenameKeys):
+            keys = {dict(last.names).get(key, key) for key in keys}
+        elif isinstance(last, Flatten) and keys & set(last.keys or keys):
+            keys.add(last.into)
+    return {MASK, *keys} & set(env.observation_space)
+
+
+def refuse_mask(transform: Transform, name: str) -> NoReturn:
+    """Raise ValueError for a transform that was asked to change the values of a mask."""
+    raise ValueError(
+        f"{transform.name} cannot change {name!r}, which holds the labels of a segmentation. Leave it out, and "
+        "keep masks out of any Flatten before it."
+    )
 
 
 def _refuse_after_flatten(transform: Transform, env: Env) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from flax import serialization, struct
 
 from jaxenvs._internal.checks import check_choice
+from jaxenvs.transforms.trees import MASK, path_name
 
 Stats = Mapping[str, Mapping[str, Any]] | str | os.PathLike[str]
 
@@ -134,15 +135,17 @@ class RunningStats:
         return RunningStats(count, mean, variance, (count_lost, mean_lost, variance_lost))
 
     def normalize(self, value: Any) -> Any:
-        """Return `(value - mean) / std`. A constant dimension is only centred."""
+        """Return `(value - mean) / std`. A constant dimension is only centred, and "segmentation" is left as it is."""
 
-        def scaled(x: jax.Array, mean: jax.Array, variance: jax.Array) -> jax.Array:
+        def scaled(path: jax.tree_util.KeyPath, x: jax.Array, mean: jax.Array, variance: jax.Array) -> jax.Array:
+            if MASK in path_name(path).split("/"):
+                return x
             std = jnp.sqrt(variance)
             x = x if jnp.issubdtype(jnp.result_type(x), jnp.floating) else jnp.asarray(x, jnp.float32)
             with jax.numpy_rank_promotion("allow"):
                 return (x - mean) / jnp.where(_is_constant(mean, std), 1, std)
 
-        return jax.tree.map(scaled, value, self.mean, self.variance)
+        return jax.tree.map_with_path(scaled, value, self.mean, self.variance)
 
 
 def _restored(target: RunningStats, stored: dict[str, Any]) -> RunningStats:

@@ -8,6 +8,9 @@ import numpy as np
 
 from jaxenvs import spaces
 
+MASK = "segmentation"
+"""The entry of a task's observation whose values are labels."""
+
 
 def boxes(space: spaces.Dict) -> dict[str, Any]:
     """Return the boxes of `space`, nested as its observations are."""

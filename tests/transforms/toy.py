@@ -65,7 +65,8 @@ def play(env, actions, key=KEY, spawn=None):
         return jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), first, steps)
 
     actions = np.asarray(actions, np.float32)
-    return jax.device_get(quick_jit(run if actions.ndim == 2 else jax.vmap(run, (None, 0)))(key, actions))
+    alone = actions.ndim == len(env.action_space.shape) + 1
+    return jax.device_get(quick_jit(run if alone else jax.vmap(run, (None, 0)))(key, actions))
 
 
 def idle(count):
