@@ -62,7 +62,7 @@ def test_delayed_actions_arrive_in_order_after_the_robot_has_held_still(delay):
 def test_a_delay_is_sampled_for_each_episode_and_no_action_outlives_its_own():
     env = Compose(ActionDelay((1, 3)), AutoReset())(Toy(episode_length=5))
     run = quick_jit(jax.vmap(lambda key: jaxenvs.rollout(env, lambda *_: (None, SPAWN), key, 10)))
-    steps = run(jaxenvs.keys(range(30))).steps
+    steps = jax.device_get(run(jaxenvs.keys(range(30))).steps)
     delays = np.reshape(steps.info["action_delay"], (60, 5))
     assert set(delays[:, 0]) == {1, 2, 3}
     assert (delays == delays[:, :1]).all()
