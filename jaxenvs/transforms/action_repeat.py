@@ -42,7 +42,7 @@ class MultiStep(Transform, abc.ABC):
         return None if left is None else -(-left // self.n)
 
     def advance(self, env: Env, state: State, action: jax.Array) -> tuple[State, Outcome]:
-        remembered = _frames_remembered(env)
+        remembered = frames_remembered(env)
         observe_all = remembered is None or 0 < self.n - 1 <= remembered
 
         def repeat(carry: tuple[State, jax.Array], index: jax.Array) -> tuple[tuple[State, jax.Array], tuple]:
@@ -102,7 +102,7 @@ class ActionChunk(MultiStep):
         return action[index]
 
 
-def _frames_remembered(env: Env) -> int | None:
+def frames_remembered(env: Env) -> int | None:
     """Return how many earlier observations can show in one of `env`, or None if only observing them all is right."""
     frames = 0
     for transform in applied(env):
