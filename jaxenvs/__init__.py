@@ -14,9 +14,12 @@ from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.core.rollouts import Rollout, random_policy, rollout
 from jaxenvs.core.seeds import keys
 from jaxenvs.core.sharding import shard
+from jaxenvs.evaluation import evaluate
 from jaxenvs.runners.config import load_config
 from jaxenvs.runners.demonstrations import Demonstrations, demonstrations
 from jaxenvs.runners.factory import make_env
+from jaxenvs.runners.results import Results
+from jaxenvs.runners.video import film
 from jaxenvs.tasks import registry as _registry
 from jaxenvs.tasks.base import Task, Transition
 from jaxenvs.tasks.mujoco_task import MujocoTask
@@ -31,6 +34,7 @@ __all__ = [
     "Env",
     "MujocoTask",
     "Observation",
+    "Results",
     "RobotTask",
     "Rollout",
     "Task",
@@ -38,7 +42,9 @@ __all__ = [
     "Transition",
     "World",
     "demonstrations",
+    "evaluate",
     "expert",
+    "film",
     "keys",
     "list_tasks",
     "load_config",

@@ -23,6 +23,7 @@ LAYERS = [
     "runners",
     "bridges testing",
     "diagnosis training",
+    "evaluation",
     "cli",
     "__init__ __main__",
 ]

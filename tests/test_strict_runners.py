@@ -7,7 +7,7 @@ import pytest
 import jaxenvs
 from jaxenvs.bridges.brax import BraxEnv
 from jaxenvs.bridges.gymnasium import GymVectorEnv
-from jaxenvs.runners.evaluation import Evaluation
+from jaxenvs.runners.players import StatePlayer
 from jaxenvs.training.checkpoint import Checkpoint
 
 
@@ -26,8 +26,8 @@ def test_make_env_with_a_traced_seed_and_another_block():
 def test_a_saved_policy_is_evaluated():
     shapes = {"inputs/mean": 13, "inputs/std": 13, "policy/0/kernel": (13, 4), "policy/0/bias": 4}
     saved = Checkpoint("pusht", 0, {}, arrays={name: np.ones(shape, np.float32) for name, shape in shapes.items()})
-    evaluation = Evaluation(jaxenvs.make("pusht"), saved.policy())
-    progress = jax.eval_shape(lambda: evaluation.advance(evaluation.begin(range(1))))
+    player = StatePlayer(jaxenvs.make("pusht"), saved.policy())
+    progress = jax.eval_shape(lambda: player.advance(player.begin(range(1))))
     assert progress.action.shape == (1, 2)
 
 

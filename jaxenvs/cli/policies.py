@@ -1,43 +1,68 @@
 """The `--policy` option."""
 
 import argparse
-from pathlib import Path
-from typing import cast
+import dataclasses
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
 
-from jaxenvs._internal.files import built_in
-from jaxenvs.core import Env
-from jaxenvs.core.rollouts import random_policy
-from jaxenvs.runners.evaluation import Evaluation
-from jaxenvs.tasks.base import Task
-from jaxenvs.tasks.registry import expert, task_class
-from jaxenvs.training import checkpoint
-
-
-def add_argument(parser: argparse.ArgumentParser) -> None:
-    """Add `--policy`."""
-    parser.add_argument("--policy", help="expert (the default), random, or a folder that train wrote")
+from jaxenvs._internal.checks import check_choice
+from jaxenvs.evaluation import policies
+from jaxenvs.evaluation.policies import LoadedPolicy
+from jaxenvs.runners.overrides import parsed
+from jaxenvs.tasks.registry import import_source
 
 
-def name(policy: str | None) -> str:
-    """Return "expert", "random", or the folder as it was given."""
-    return _built_in(policy) or str(policy)
+class _Listed(argparse.Action):
+    """Keeps each `--policy` in `policies`, as a list of its word and its settings. `policy` is the last word."""
+
+    def __call__(self, parser: argparse.ArgumentParser, args: Any, word: Any, option: str | None = None) -> None:
+        if self.dest == "policy":
+            args.policy, args.policies = word, [*args.policies, [word]]
+        elif args.policies:
+            args.policies[-1].append(word)
+        else:
+            parser.error("--policy-set must come after the --policy that it is for")
 
 
-def evaluation(policy: str | None, task: str, env: Env) -> Evaluation:
-    """Return the named or saved policy, playing in an environment of `task`."""
-    if _built_in(policy) == "random":
-        return Evaluation(env, random_policy(env))
-    if _built_in(policy) == "expert":
-        if task_class(task).expert is None:
-            raise ValueError(f"{task} has no `expert` method. Add one, or give --policy random or a trained folder.")
-        return Evaluation(env, expert(cast(Task, env.unwrapped)), privileged=True)
-    if not policy or not Path(policy).is_dir():
-        raise ValueError(f"Unknown policy {policy!r}. Choose from: expert, random, or a folder that train wrote.")
-    saved = checkpoint.load(policy, task)
-    return Evaluation(env, saved.policy(), privileged=True, policy_bytes=saved.policy_bytes)
+def add_argument(parser: argparse.ArgumentParser, remark: str = "default: expert") -> None:
+    """Add `--policy` and `--policy-set`."""
+    parser.set_defaults(policies=[])
+    parser.add_argument("--policy", action=_Listed, help=f"{policies.KINDS} or FILE.py:NAME; {remark}")
+    parser.add_argument(
+        "--policy-set",
+        action=_Listed,
+        metavar="NAME=VALUE",
+        help="a setting of the --policy before it, such as LeRobot's n_action_steps=50 or a server's timeout=300",
+    )
 
 
-def _built_in(policy: str | None) -> str | None:
-    if policy is None:
-        return "expert"
-    return built_in(policy, ("expert", "random"), lambda folder: (folder / checkpoint.CHECKPOINT).exists())
+def load(args: argparse.Namespace, task: str, seed: int = 0, default: str = "expert") -> LoadedPolicy:
+    """Return the policy of a command that takes one."""
+    if len(args.policies) > 1:
+        raise ValueError("Give one --policy. Only jaxenvs eval takes several.")
+    return load_all(args, task, seed, default)[0]
+
+
+def load_all(args: argparse.Namespace, task: str, seed: int, default: str = "expert") -> list[LoadedPolicy]:
+    """Return each `--policy`, or else the built-in `default`."""
+    return [_load(word, settings, task, seed) for word, *settings in args.policies or [[f"builtin:{default}"]]]
+
+
+def _load(word: str, words: Sequence[str], task: str, seed: int) -> LoadedPolicy:
+    source, _, attribute = word.rpartition(":")
+    own = source.endswith(".py")
+    if os.environ.get("MUJOCO_GL") == "osmesa":
+        # Torch's imports reach Triton, which crashes on loading once OSMesa has loaded another LLVM.
+        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+    loaded = policies.load(_imported(source, attribute) if own else word, task, seed, parsed(words, "setting"))
+    shown = [setting for setting in words if not setting.startswith("api_key=")]
+    return dataclasses.replace(loaded, name=" ".join([word if own else loaded.name, *shown]))
+
+
+def _imported(source: str, attribute: str) -> Any:
+    """Return a file's policy. A class is called without arguments."""
+    found = {name: entry for name, entry in vars(import_source(source)).items() if callable(entry)}
+    check_choice(f"policy of {source}", attribute, found)
+    return found[attribute]() if isinstance(found[attribute], type) else found[attribute]

@@ -45,13 +45,13 @@ def main(args: argparse.Namespace) -> int:
     if args.image_size:
         options["image_size"] = args.image_size[0] if len(args.image_size) == 1 else args.image_size
     if args.control:
-        if policies.name(args.policy) not in ("expert", "random"):
-            raise ValueError("A trained policy acts under the task's own control. Leave --control out.")
         options["control"] = args.control
+    loaded = policies.load(args, name, seed)
+    options = loaded.options_with(options)
     env = common.finite_task(name, backend=args.backend, **options)
     if os.path.lexists(args.out):
         raise FileExistsError(f"{args.out} exists, and is never overwritten. Give --out a new folder.")
-    evaluation, policy = policies.evaluation(args.policy, name, env), policies.name(args.policy)
+    evaluation, policy = loaded.player(env), loaded.name
 
     # LeRobot's imports reach Triton, which is of no use here and crashes on loading if MUJOCO_GL=osmesa has loaded
     # another LLVM. Marked as missing, it is passed over.

@@ -10,13 +10,16 @@ import jax
 from tqdm import tqdm
 
 from jaxenvs._internal import machine
+from jaxenvs._internal.values import replaced
 from jaxenvs.cli import common, policies
 from jaxenvs.core.seeds import as_seeds
 from jaxenvs.runners import video
-from jaxenvs.runners.config import load_config
-from jaxenvs.runners.evaluation import Evaluation, summary
-from jaxenvs.runners.factory import BatchedEnv, world_of
+from jaxenvs.runners.config import Config, load_config
+from jaxenvs.runners.evaluation import Evaluation
+from jaxenvs.runners.factory import world_of
 from jaxenvs.runners.inspection import engine
+from jaxenvs.runners.options import joined
+from jaxenvs.runners.players import StatePlayer
 from jaxenvs.tasks.registry import list_tasks, resolve, task_class
 
 HELP = "play one episode in each of many worlds, and report success and speed"
@@ -35,65 +38,71 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seed", type=int, metavar="S", help="world i has the reference's start for S + i; default: 0, or the config's"
     )
     parser.add_argument("--video", type=Path, metavar="FILE", help="film the first worlds, as .mp4 or .gif")
+    common.add_options(parser)
     common.add_backend(parser)
     common.add_json(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    name, defaults, length = _setting(args)
-    env, count = defaults.env, defaults.num_envs if args.num_envs is None else args.num_envs
-    first = int(as_seeds(defaults.seed if args.seed is None else args.seed))
-    chosen = "builtin:random" if args.policy is None and task_class(name).expert is None else args.policy
-    evaluation, policy = policies.evaluation(chosen, name, env), policies.name(chosen)
-    evaluation.check_fits("rollout_batch_size" if args.config and args.num_envs is None else "--num-envs", count)
+    name, config = _setting(args)
+    worlds, seed = (config.rollout_batch_size, config.seed) if config else (_WORLDS, 0)
+    count, first = worlds if args.num_envs is None else args.num_envs, seed if args.seed is None else args.seed
+    first = int(as_seeds(first))
+    policy = policies.load(args, name, first, default="random" if task_class(name).expert is None else "expert")
+    given = common.options(args)
+    if config:
+        needed = policy.options_with(joined(config.env.options, given))
+        env, length = world_of(config, **needed), config.env.episode_length
+    else:
+        env = common.finite_task(name, **policy.options_with(given))
+        length = env.episode_length
     task: Any = env.unwrapped
     backend = engine(task) or "jax"
-    results: dict[str, Any] = {"task": name, "policy": policy, "num_envs": count, "seed": first, "backend": backend}
+    results = {"task": name, "policy": policy.name, "num_envs": count, "seed": first, "backend": backend}
 
-    with video.filming(args.video, env, count) if args.video else contextlib.nullcontext() as film:
+    with contextlib.ExitStack() as stack:
+        player = stack.enter_context(policy.player(env))
+        if isinstance(player, StatePlayer):  # the speed is to count the images that were asked for
+            player = replaced(player, observes=True)
+        option = "rollout_batch_size" if config and args.num_envs is None else "--num-envs"
+        evaluation = Evaluation(player, range(first, first + count), count, option)
+        reel = stack.enter_context(video.filming(args.video, env, count)) if args.video else None
         common.start()
-        common.say(f"Compiling {name} with the {policy} policy for {count} worlds on {backend}.")
+        common.say(f"Compiling {name} with the {policy.name} policy for {count} worlds on {backend}.")
         if backend == "mjx":
             common.say("The first time, that includes Warp's kernels, which later runs reuse.")
-        results |= _play(evaluation, range(first, first + count), film, total=length, desc=name)
+        results |= _play(evaluation, reel, total=length, desc=name)
     common.report(results | {"device": machine.describe_device()}, args.json)
     return 0
 
 
-def _play(evaluation: Evaluation, seeds: range, film: video.Film | None, **labels: Any) -> dict[str, Any]:
+def _play(evaluation: Evaluation, reel: video.Reel | None, **labels: Any) -> dict[str, Any]:
     """Play until every episode has ended, and return the scores and the timings."""
-    began = time.perf_counter()
-    progress = evaluation.begin(seeds)
-    jax.block_until_ready(evaluation.advance(progress))  # the first call compiles
-    compile_seconds = time.perf_counter() - began
-
-    steps, seconds = 0, 0.0
+    times, began = [], time.perf_counter()
     with tqdm(unit="step", **labels) as bar:
-        while not progress.finished:
+        for _, progress, _ in evaluation.steps():
+            jax.block_until_ready(progress)
+            times.append(time.perf_counter() - began)
+            bar.update(len(times) - 1 - bar.n)
+            if reel:
+                reel.add(evaluation.player.env.task_state(progress.state), progress.score.success, progress.score.ended)
             began = time.perf_counter()
-            progress = jax.block_until_ready(evaluation.advance(progress))
-            steps, seconds = steps + 1, seconds + time.perf_counter() - began
-            bar.update()
-            if film:
-                film.add(progress)
         bar.total = bar.n
-    speed = len(seeds) * steps / seconds
-    return {"compile_seconds": compile_seconds, **summary(progress.score, len(seeds)), "steps_per_second": speed}
+    compiling, stepping = times[:2], times[2:] or times[-1:]  # the start and the first step compile
+    speed = evaluation.num_envs * len(stepping) / sum(stepping)
+    return {"compile_seconds": sum(compiling), **evaluation.results.summary(), "steps_per_second": speed}
 
 
-def _setting(args: argparse.Namespace) -> tuple[str, BatchedEnv, int]:
-    """Return the task's name, its environment with the default batch size and seed, and its episode length."""
+def _setting(args: argparse.Namespace) -> tuple[str, Config | None]:
+    """Return the task's name, and the config if there is one."""
     if args.config is None:
         if len(args.words) != 1:
             raise ValueError(f"Give one task, or --config FILE. The tasks are: {', '.join(list_tasks())}.")
-        name = resolve(args.words[0])
-        task: Any = common.finite_task(name, backend=args.backend)
-        return name, BatchedEnv(task, _WORLDS, seed=0), task.episode_length
+        return resolve(args.words[0]), None
     named = [resolve(word) for word in args.words if ":" in word and "=" not in word]  # which registers them
     config = load_config(args.config, [word for word in args.words if ":" not in word or "=" in word])
     if set(named) - {config.task}:
         raise ValueError(f"The config is of {config.task}, not of {named[-1]}. Add env.name={named[-1]}.")
     if config.env.episode_length is None:
         raise ValueError("env.episode_length is null, so the run might never end. Add env.episode_length=N.")
-    batch = BatchedEnv(world_of(config, backend=args.backend), config.rollout_batch_size, config.seed)
-    return config.task, batch, config.env.episode_length
+    return config.task, config

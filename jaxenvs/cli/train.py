@@ -14,9 +14,10 @@ from jaxenvs._internal import files, machine
 from jaxenvs.bridges.extras import needs_extra
 from jaxenvs.cli import common
 from jaxenvs.core.seeds import as_seeds
-from jaxenvs.runners.evaluation import Evaluation, summary
+from jaxenvs.runners.evaluation import Evaluation
 from jaxenvs.runners.options import joined, updated
 from jaxenvs.runners.overrides import parsed
+from jaxenvs.runners.players import StatePlayer
 from jaxenvs.tasks.base import Task
 from jaxenvs.tasks.registry import make, resolve
 from jaxenvs.training import checkpoint, memory, settings
@@ -57,13 +58,11 @@ def main(args: argparse.Namespace) -> int:
     # Without the setting env, and with the file's own weights, just as `jaxenvs run` would play them with this --set.
     count = run.settings["test_episodes"]
     common.say(f"Testing on the seeds 0 to {count - 1}, which training never meets.")
-    evaluation = Evaluation(common.finite_task(args.task, **run.options, backend=env.backend), run.policy())
-    progress = evaluation.begin(range(count))
-    while not progress.finished:
-        progress = evaluation.advance(progress)
+    player = StatePlayer(common.finite_task(args.task, **run.options, backend=env.backend), run.policy())
+    scores = Evaluation(player, range(count), count, "test_episodes").run().summary()
 
     results: dict[str, Any] = {"task": args.task, "out": str(args.out), "seed": run.seed, "steps": run.steps}
-    results |= {"episodes": count, **summary(progress.score, count), "seconds": time.perf_counter() - began}
+    results |= {"episodes": count, **scores, "seconds": time.perf_counter() - began}
     common.report(results | {"device": machine.describe_device()}, args.json)
     return 0
 

@@ -44,6 +44,17 @@ def as_seeds(seeds: Seeds) -> np.ndarray:
     return exact.astype(np.uint64)
 
 
+def seed_list(seeds: Seeds) -> range | list[int]:
+    """Return one or more checked seeds. A range stays one, so that it takes no memory."""
+    if isinstance(seeds, range) and seeds:
+        as_seeds([seeds[0], seeds[-1]])
+        return seeds
+    exact = as_seeds(seeds)
+    if exact.ndim != 1 or not exact.size:
+        raise ValueError(f"seeds must be a list of one or more seeds, such as range(50), got {seeds!r}.")
+    return exact.tolist()
+
+
 def keys(seeds: Seeds) -> jax.Array:
     """Return one random key per seed.
 

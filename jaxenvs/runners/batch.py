@@ -52,14 +52,18 @@ class Batch:
         if actions.shape != (shape := (self.num_envs, *self.env.action_space.shape)):
             raise ValueError(f"actions must have shape {shape}, got {actions.shape}.")
 
-    def starts(self, seed: int | jax.Array | list[int], spawns: Rows | None = None) -> tuple[jax.Array, Rows | None]:
+    def starts(
+        self, seed: int | jax.Array | range | list[int], spawns: Rows | None = None
+    ) -> tuple[jax.Array, Rows | None]:
         """Return each world's key and spawn. The spawns are None if the keys are to choose the starts.
 
         Args:
-            seed: A list with each world's seed, or one integer, which may be traced and to which world `i` adds `i`.
+            seed: Each world's seed, or one integer, which may be traced and to which world `i` adds `i`.
                 A seed that the reference package does not take is an error only in a list.
             spawns: The starts, if they are not to be the reference package's.
         """
+        if isinstance(seed, range):
+            return self.starts(seed.start if seed.step == 1 else list(seed), spawns)
         if not isinstance(seed, list):
             return consecutive_starts(self.env, seed, self.num_envs, spawns)
         exact = as_seeds(seed)

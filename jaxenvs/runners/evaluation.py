@@ -1,17 +1,15 @@
-"""One episode per seed, stepped from Python so that a caller can watch, film or record it."""
+"""One episode per seed, a batch at a time."""
 
-import dataclasses
+from collections.abc import Iterator, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from flax import struct
 
-from jaxenvs._internal.values import Value
-from jaxenvs.core import Env, Policy, State, TimeStep, select
-from jaxenvs.core.rollouts import policy_key
+from jaxenvs._internal.checks import check_count
+from jaxenvs.core import Env
 from jaxenvs.core.scores import Score
-from jaxenvs.runners.batch import Batch, batched
+from jaxenvs.runners.players import Player, Progress
+from jaxenvs.runners.results import Results
 from jaxenvs.tasks.base import Task
 
 _ENDLESS_LIMIT = 1000
@@ -22,76 +20,60 @@ def episode_limit(task: Task) -> int:
     return task.episode_length or _ENDLESS_LIMIT
 
 
-@struct.dataclass
-class Progress:
-    """A world's `state`, its last `action`, the `step` that this led to, and the `score` up to the episode's end."""
+class Evaluation:
+    """A player's episodes for any number of seeds. Those that have ended can be read at any time, without JAX.
 
-    key: jax.Array
-    state: State
-    action: jax.Array
-    step: TimeStep
-    score: Score
-
-    @property
-    def finished(self) -> bool:
-        """Whether every episode of a batch has ended. It waits for the last step."""
-        return bool(np.asarray(self.score.ended).all())
-
-
-@dataclasses.dataclass(frozen=True)
-class Evaluation(Value):
-    """A policy without memory, playing on all local devices.
+    Args:
+        player: The policy and its environment.
+        seeds: As `seed_list` gives them.
+        num_envs: How many are played at once. The last batch is filled up with repeats, so that it compiles nothing.
+        option: What the user set `num_envs` with.
 
     Attributes:
-        env: The environment of one world.
-        policy: Its carry is None.
-        privileged: Whether the policy is shown the task's "state" observation in place of the env's own, as the
-            experts need.
-        policy_bytes: What the policy takes for each world, if it is a network.
+        ended: The number of episodes that have ended.
     """
 
-    env: Env
-    policy: Policy
-    privileged: bool = False
-    policy_bytes: int = 0
+    def __init__(self, player: Player, seeds: range | list[int], num_envs: int, option: str = "num_envs") -> None:
+        check_count(option, num_envs)
+        self.player, self.seeds, self.num_envs, self.ended = player, seeds, min(num_envs, len(seeds)), 0
+        player.check_fits(option, self.num_envs)
+        self._stages = _stages(player.env)
+        self._scores: dict[int, Score] = {}  # by the index of a batch's first seed
 
-    def check_fits(self, name: str, count: int) -> None:
-        """Raise ValueError unless `count` worlds, which the option `name` asks for, fit in memory."""
-        Batch(self.env, count).check_fits(name, extra=self.policy_bytes, devices=jax.local_device_count())
+    @property
+    def results(self) -> Results:
+        """The episodes that have ended so far."""
+        parts = [(self.seeds[first : first + self.num_envs], score) for first, score in self._scores.items()]
+        return Results.of(parts, self._stages)
 
-    def begin(self, seeds: range, spawns: np.ndarray | None = None) -> Progress:
-        """Return the worlds of consecutive `seeds`.
+    def steps(self) -> Iterator[tuple[Sequence[int], Progress, bool]]:
+        """Yield a batch's seeds, its worlds at their starts and after each step, and whether that was its last."""
+        for first in range(0, len(self.seeds), self.num_envs):
+            seeds = self.seeds[first : first + self.num_envs]
+            count = len(seeds)
+            filled = seeds if count == self.num_envs else [seeds[world % count] for world in range(self.num_envs)]
+            for progress in self.player.play(filled):
+                ended = first + int(np.asarray(progress.score.ended)[:count].sum())
+                if ended > self.ended:
+                    self._scores[first], self.ended = _first_rows(progress.score, count), ended
+                yield seeds, progress, ended == first + count
+                if ended == first + count:
+                    break
 
-        Without `spawns` they start where the reference package does. The batch is padded with repeats to a multiple
-        of the number of devices.
-        """
-        count = len(seeds)
-        starts = Batch(self.env, count).starts(seeds.start, spawns)
-        worlds = np.arange(count + -count % jax.local_device_count()) % count
-        return self._begin(*jax.tree.map(lambda rows: rows[worlds], starts))
-
-    @batched(sharded=True)
-    def _begin(self, key: jax.Array, spawn: jax.Array | None) -> Progress:
-        state, step = self.env.reset(key, spawn)
-        return Progress(key, state, jnp.zeros(self.env.action_space.shape, jnp.float32), step, Score.at_reset(step))
-
-    @batched(sharded=True)
-    def advance(self, progress: Progress) -> Progress:
-        """Take every world one step on."""
-        score = progress.score
-        obs = self.env.state_obs(progress.state) if self.privileged else progress.step.obs
-        _, action = self.policy(None, obs, policy_key(progress.key, score.length))
-        state, step = self.env.step(progress.state, action)
-        action = jnp.asarray(action, jnp.float32)
-        return Progress(progress.key, state, action, step, select(score.ended, score, score.after(step)))
+    def run(self) -> Results:
+        """Play all the episodes."""
+        for _ in self.steps():
+            pass
+        return self.results
 
 
-def summary(score: Score, count: int) -> dict[str, float | int]:
-    """Return the means over the first `count` episodes, and how many of them had a physics fault."""
-    score = jax.tree.map(lambda column: np.asarray(column)[:count], score)
-    return {
-        "success_rate": float(score.success.mean()),
-        "mean_return": float(score.reward.mean()),
-        "mean_length": float(score.length.mean()),
-        "physics_faults": int(score.fault.sum()),
-    }
+def _first_rows(score: Score, count: int) -> Score:
+    return jax.tree.map(lambda column: np.array(column)[:count], score)
+
+
+def _stages(env: Env) -> tuple[float, ...]:
+    """Return the rewards that mark progress, unless the reward is no longer the one that the task declared them for."""
+    task = env.unwrapped
+    if not isinstance(task, Task) or task.reward != "reference" or env.reward_limits() != task.reward_limits():
+        return ()
+    return tuple(stage for stage in task.reward_stages if stage > task.reward_range[0])

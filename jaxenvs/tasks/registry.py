@@ -132,7 +132,7 @@ def resolve(word: str) -> str:
     if not colon:
         task_class(word)
         return word
-    module = _import(source)
+    module = import_source(source)
     found = {name: kind for name, kind in vars(module).items() if isinstance(kind, type) and issubclass(kind, Task)}
     check_choice(f"task class of {source}", attribute, found)
     name = name_of(found[attribute])
@@ -159,7 +159,7 @@ def _load_installed() -> None:
             warnings.warn(f"The tasks of {point.value} could not be loaded: {error!r}", stacklevel=2)
 
 
-def _import(source: str) -> Any:
+def import_source(source: str) -> Any:
     """Import a module or a file, finding its neighbours as `python -m module` and `python file.py` would."""
     path = Path(source).resolve()
     is_file = path.suffix == ".py"

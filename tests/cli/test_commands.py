@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+from argparse import Namespace
 
 import imageio_ffmpeg
 import jax
@@ -175,7 +176,7 @@ for kept in (size // 2, size // 2, 0):
 @pytest.mark.parametrize("name", ["expert", "random"])
 def test_a_trained_policy_with_a_built_in_name_is_not_taken_for_it(name, tmp_path, monkeypatch):
     def action(policy):
-        played = policies.evaluation(policy, "xarm_reach", env).policy
+        played = policies.load(Namespace(policies=[[policy]] if policy else []), "xarm_reach").player(env).policy
         return jax.jit(played)(None, obs, key)[1].tolist()
 
     env, key = jaxenvs.make("xarm_reach"), jax.random.key(0)

@@ -14,7 +14,7 @@ from lerobot.datasets import LeRobotDataset, LeRobotDatasetMetadata, delete_epis
 import jaxenvs
 from jaxenvs.bridges.lerobot import episodes
 from jaxenvs.cli import common, policies
-from jaxenvs.runners.evaluation import Evaluation
+from jaxenvs.runners.players import StatePlayer
 from jaxenvs.training.checkpoint import Checkpoint, load_policy
 from jaxenvs.transforms import Compose, Normalize, ScaleImage
 from tests.helpers import assert_same_bits, pick, replay, run_python
@@ -24,10 +24,10 @@ from tests.lerobot.helpers import episodes_of, load, record
 def with_policy(monkeypatch, policy, length=3):
     """Have the command play `policy(obs)` in short episodes."""
 
-    def evaluation(name, task, env):
-        return Evaluation(jaxenvs.make(task, episode_length=length), lambda carry, obs, key: (carry, policy(obs)))
+    def player(env):
+        return StatePlayer(jaxenvs.replaced(env, episode_length=length), lambda carry, obs, key: (carry, policy(obs)))
 
-    monkeypatch.setattr(policies, "evaluation", evaluation)
+    monkeypatch.setattr(policies, "load", lambda *_: policies.LoadedPolicy("test", player))
 
 
 def drawn_spawns(task, seeds):
@@ -123,8 +123,8 @@ def test_normalize_takes_the_statistics_of_a_recording(tmp_path, monkeypatch):
 
 
 def test_batches_are_bounded_and_their_seeds_run_on(tmp_path, monkeypatch):
-    sizes, begin = [], Evaluation.begin
-    monkeypatch.setattr(Evaluation, "begin", lambda *given: sizes.append(len(given[1])) or begin(*given))
+    sizes, begin = [], StatePlayer.begin
+    monkeypatch.setattr(StatePlayer, "begin", lambda *given: sizes.append(len(given[1])) or begin(*given))
     monkeypatch.setattr(episodes, "_BATCH", 2)
     with_policy(monkeypatch, lambda obs: jnp.array([-50.0, 600.0]))
     assert record("pusht", tmp_path / "data", "--episodes", 5) == 0

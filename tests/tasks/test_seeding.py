@@ -9,7 +9,7 @@ import jaxenvs
 import jaxenvs.bridges.gymnasium
 from jaxenvs.bridges import torchrl
 from jaxenvs.bridges.torch import TorchEnv
-from jaxenvs.runners.evaluation import Evaluation
+from jaxenvs.runners.players import StatePlayer
 from jaxenvs.tasks.seeding import consecutive_starts
 from tests.helpers import FIXTURES, REFERENCE_TASKS, assert_same_bits
 
@@ -23,7 +23,7 @@ def config(task, seed):
 @pytest.mark.slow
 def test_every_way_in_gives_the_starts_that_gym_pusht_gave():
     env, venv = jaxenvs.make("pusht"), jaxenvs.make_env(config("pusht", 5))
-    played = Evaluation(env, jaxenvs.random_policy(env)).begin(range(5, 8)).step.obs
+    played = StatePlayer(env, jaxenvs.random_policy(env), observes=True).begin(range(5, 8)).step.obs
     starts = {
         "make_env": venv.reset()[1].obs["state"],
         "make_env in jit": jax.jit(venv.reset)()[1].obs["state"],

@@ -11,7 +11,7 @@ import numpy as np
 from jaxenvs.core.scores import Score
 from jaxenvs.core.seeds import keys
 from jaxenvs.runners.batch import batched
-from jaxenvs.runners.evaluation import Evaluation
+from jaxenvs.runners.players import Player
 from jaxenvs.tasks.base import Task, TaskState
 
 _BATCH = 64
@@ -38,7 +38,7 @@ class Episode(NamedTuple):
     score: Score
 
 
-def play(evaluation: Evaluation, seed: int, expected: int, on_step: Callable[[], None]) -> Iterator[Episode]:
+def play(evaluation: Player, seed: int, expected: int, on_step: Callable[[], None]) -> Iterator[Episode]:
     """Yield the episodes of `seed`, `seed + 1` and so on, without end.
 
     Args:
@@ -57,7 +57,7 @@ def _clipped(task: Task, action: jax.Array) -> jax.Array:
     return task.clip_action(action)
 
 
-def _batch(evaluation: Evaluation, seeds: range, on_step: Callable[[], None]) -> Iterator[Episode]:
+def _batch(evaluation: Player, seeds: range, on_step: Callable[[], None]) -> Iterator[Episode]:
     env = evaluation.env
     task: Any = env.unwrapped
     # Begun from a key, an xArm world is interpolated, and its spawn would not give the same bits again.
