@@ -43,7 +43,7 @@ def evaluate(
         env: One world's environment, or a task's name. Episodes without a limit are cut at 1,000 steps.
         policy: `policy(obs)` takes the batch, and returns actions [N, A] or chunks [N, k, A] in NumPy, torch or JAX.
             Its method `reset`, if it has one, is called before each batch. Or a `(carry, obs, key)` policy of one
-            world, "expert", "random", a folder that `jaxenvs train` wrote, a LeRobot checkpoint's folder or
+            world, "expert", "demonstrator", "random", a folder of `jaxenvs train`, a LeRobot checkpoint's folder or
             "hf://OWNER/NAME", or an openpi server's "ws://HOST:PORT".
         seeds: By default the 50 from 1000.
         num_envs: How many episodes are played at once. By default up to 1,024, and fewer with large images.

@@ -13,11 +13,12 @@ from jaxenvs._internal.files import built_in
 from jaxenvs.core import Env
 from jaxenvs.core.rollouts import random_policy
 from jaxenvs.evaluation.functions import ARRAYS, CarryPlayer, FunctionPlayer, takes
+from jaxenvs.runners.demonstrations import Demonstrating
 from jaxenvs.runners.players import Player, StatePlayer
 from jaxenvs.tasks.registry import expert, name_of
 from jaxenvs.training import checkpoint
 
-KINDS = "expert, random, a folder that train wrote, a LeRobot checkpoint's folder, hf://OWNER/NAME, ws://HOST:PORT"
+KINDS = "expert, demonstrator, random, a folder of train or of LeRobot, hf://OWNER/NAME, ws://HOST:PORT"
 
 _HUB = "hf://"
 _LEROBOT_PLACES = (".", "pretrained_model", "checkpoints/last/pretrained_model")
@@ -50,9 +51,10 @@ def load(policy: Any, task: str | None, seed: int, settings: Mapping[str, Any]) 
     if not isinstance(policy, str | os.PathLike):
         return _of_callable(policy, settings)
     word = os.fspath(policy)
-    if isinstance(policy, str) and (name := built_in(word, ("expert", "random"), _holds_policy)):
+    players: dict[str, Any] = {"expert": _expert_player, "demonstrator": Demonstrating, "random": _random_player}
+    if isinstance(policy, str) and (name := built_in(word, players, _holds_policy)):
         _check_settings(settings, ())
-        return LoadedPolicy(name, _expert_player if name == "expert" else _random_player)
+        return LoadedPolicy(name, players[name])
     if word.startswith(("ws://", "wss://")):
         from jaxenvs.bridges.openpi import ServerPlayer
 

@@ -16,9 +16,10 @@ from jaxenvs.core import Observation, State, TimeStep, select
 from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.core.rollouts import Rollout, policy_key
 from jaxenvs.core.scores import Score
-from jaxenvs.core.seeds import Seeds, Stream, as_seeds, keys
+from jaxenvs.core.seeds import Seeds, Stream, keys, seed_list
 from jaxenvs.runners.batch import Batch, batched
 from jaxenvs.runners.evaluation import episode_limit
+from jaxenvs.runners.players import Player
 from jaxenvs.tasks.base import Task
 from jaxenvs.tasks.registry import make
 
@@ -92,7 +93,7 @@ class Progress:
 
 
 @dataclasses.dataclass(frozen=True)
-class Demonstrating(Value):
+class Demonstrating(Player, Value):
     """A task's demonstrator at play, a step at a time. The attributes are as for `demonstrations`."""
 
     env: Task
@@ -122,11 +123,10 @@ class Demonstrating(Value):
             raise TypeError(f"{type(self.env).__name__}.demonstrator must be a jaxenvs.Demonstrator, got {own!r}.")
         return own or Demonstrator(self.env.expert)
 
-    def begin(self, seeds: Seeds) -> Progress:
-        """Return a world for each seed, at the reference package's start if the task has one."""
-        exact = _listed(seeds)
-        consecutive = isinstance(seeds, range) and seeds.step == 1
-        return self._begin(*Batch(self.env, len(exact)).starts(exact[0] if consecutive else exact))
+    def begin(self, seeds: Seeds, spawns: np.ndarray | None = None) -> Progress:
+        """Return a world for each seed, by default at the reference package's start if the task has one."""
+        seeds = seed_list(seeds)
+        return self._begin(*Batch(self.env, len(seeds)).starts(seeds, spawns))
 
     @batched()
     def _begin(self, key: jax.Array, spawn: jax.Array | None) -> Progress:
@@ -202,7 +202,7 @@ def demonstrations(task: str | Task, seeds: Seeds, action_noise: ArrayLike = 0.0
     if options.get("terminate_on_success"):
         raise ValueError("Demonstrations go on past their first success. Leave terminate_on_success out.")
     player = Demonstrating(make(task, **options) if isinstance(task, str) else task, action_noise)
-    count, limit = len(_listed(seeds)), episode_limit(player.env)
+    count, limit = len(seed_list(seeds)), episode_limit(player.env)
 
     def kept(progress: Progress) -> Any:
         return progress.action, progress.label, progress.step
@@ -225,10 +225,3 @@ def demonstrations(task: str | Task, seeds: Seeds, action_noise: ArrayLike = 0.0
     return Demonstrations(
         first, actions, steps, state, labels=labels, length=score.length, success=score.success, spawn=spawn
     )
-
-
-def _listed(seeds: Seeds) -> list[int]:
-    exact = as_seeds(seeds)
-    if exact.ndim != 1 or not exact.size:
-        raise ValueError(f"seeds must be a list of one or more seeds, such as range(50), got {seeds!r}.")
-    return exact.tolist()

@@ -51,7 +51,7 @@ class HostPlayer(Player):
 
     @abc.abstractmethod
     def act(self, progress: Progress, obs: Observation | None) -> np.ndarray:
-        """Return an action for each world. `obs` is None if it would not be read, and stale in worlds that have ended."""
+        """Return an action for each world. `obs` is None if it would not be read, and stale in ended worlds."""
 
     @property
     def most_worlds(self) -> int:

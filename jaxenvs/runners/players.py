@@ -63,14 +63,14 @@ class Player(abc.ABC):
     def advance(self, progress: Progress) -> Progress:
         """Take every world one step on."""
 
-    @abc.abstractmethod
     def check_fits(self, name: str, count: int) -> None:
         """Raise ValueError unless `count` worlds, which the option `name` asks for, fit in memory."""
+        Batch(self.env, count).check_fits(name)
 
     @property
-    @abc.abstractmethod
     def most_worlds(self) -> int:
         """The largest batch that is played unless the user asks for more."""
+        return MOST_WORLDS
 
     def batch_size(self, episodes: int) -> int:
         """Return how many worlds to play at once, such that the last batch is nearly full too."""

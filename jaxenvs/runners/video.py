@@ -18,7 +18,8 @@ from jaxenvs.rendering import Size, as_size
 from jaxenvs.runners.batch import batched
 from jaxenvs.runners.encoding import encoding
 from jaxenvs.runners.players import Progress
-from jaxenvs.transforms import ActionRepeat, applied
+from jaxenvs.transforms import applied
+from jaxenvs.transforms.action_repeat import MultiStep
 
 _MOST_WORLDS, _MOST_FRAMES_PER_SECOND = 16, 25
 _TILE_HEIGHT, _SINGLE_HEIGHT, _BORDER = 192, 288, 4
@@ -81,17 +82,12 @@ def filming(
     height, width = (2 * max(round(side / 2), 1) for side in sides)  # H.264 takes no odd sizes
     columns = math.ceil(math.sqrt(count))
     grid = np.zeros((math.ceil(count / columns), columns, height, width, 3), np.uint8)
-    rate = 1 / task.step_seconds / _task_steps(env)
+    rate = 1 / task.step_seconds / math.prod(inner.n for inner in applied(env) if isinstance(inner, MultiStep))
     stride = math.ceil(rate / _MOST_FRAMES_PER_SECOND)
     with encoding(path, (len(grid) * height, columns * width), rate / stride, _GREEN) as append:
         yield Reel(
             lambda states: _render(task, states, camera=camera, size=(height, width)), count, grid, stride, append
         )
-
-
-def _task_steps(env: Env) -> int:
-    """Return how many of the task's steps are in one of `env`."""
-    return math.prod(inner.n for inner in applied(env) if isinstance(inner, ActionRepeat))
 
 
 @batched("camera", "size")
