@@ -102,6 +102,9 @@ class Value(metaclass=_ValueType):
         self._refuse_change(name)
         super().__delattr__(name)
 
+    def _check_complete(self) -> None:
+        """Make the checks that need all attributes, which a subclass may still be setting during `__post_init__`."""
+
     def _refuse_change(self, name: str) -> None:
         if "__held__" in vars(self):
             raise dataclasses.FrozenInstanceError(
@@ -205,6 +208,7 @@ def _seal(value: Any) -> None:
     vars(value).pop("__fixed__", None)
     vars(value)["__held__"] = tuple(name for name in _held(value) if name not in cached)
     _own_arrays(value)
+    value._check_complete()
 
 
 def _own_arrays(value: Any) -> None:

@@ -175,6 +175,22 @@ class Env(Value):
             raise NotImplementedError(f"{type(self).__name__} has no camera.")
         return self.unwrapped.render(self.task_state(state), camera, size)
 
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The names that the values of a "segmentation" stand for. The first is "background"."""
+        return () if self.unwrapped is self else self.unwrapped.segments
+
+    def camera_matrices(
+        self, state: State, camera: str | None = None, size: int | Sequence[int] | None = None
+    ) -> tuple[jax.Array, jax.Array]:
+        """Return a camera's 3 x 3 intrinsics and its 4 x 4 camera-to-world pose in one world, as OpenCV has them.
+
+        The arguments are those of `render`.
+        """
+        if self.unwrapped is self:
+            raise NotImplementedError(f"{type(self).__name__} has no camera.")
+        return self.unwrapped.camera_matrices(self.task_state(state), camera, size)
+
     @jit_by_env("part")
     def _by_device(self, *arguments: Any, part: str) -> Any:
         return by_device(lambda *local: self._observed(*getattr(self, part)(*local)), *arguments)

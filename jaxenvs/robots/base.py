@@ -76,6 +76,9 @@ class Robot(Value):
 
     image_size: ClassVar[Size] = (96, 96)
 
+    bare_image: ClassVar[bool] = False
+    """Whether "pixels" is the image itself, not a dict by camera, when one of several cameras is chosen."""
+
     training_settings: ClassVar[Mapping[str, Any]] = {}
     """As a task's, for every task on this robot."""
 
@@ -98,6 +101,11 @@ class Robot(Value):
     def cameras(self) -> tuple[str, ...]:
         """The cameras of `load`'s scene. The first is the default."""
         return ()
+
+    @property
+    def segments(self) -> Mapping[str, str]:
+        """What masks call the scene's bodies and geoms, by their own names. By default `parts` without the fingers."""
+        return {part.name: name for name, part in self.parts.items() if "/" not in name}
 
     @abc.abstractmethod
     def load(self) -> mujoco.MjSpec:

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 import inspect
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -25,10 +25,11 @@ from jaxenvs.core.sharding import per_device
 from jaxenvs.physics import BACKENDS
 from jaxenvs.rendering import Picture, Size, as_size, check_batch_fits
 from jaxenvs.shaping import DENSE_LIMITS, dense_reward
+from jaxenvs.tasks import randomization
 from jaxenvs.tasks.traits import Traits
 from jaxenvs.transforms.trees import unbounded
 
-PIXEL_OBS_TYPES = ("pixels", "pixels_agent_pos")
+PIXEL_OBS_TYPES = ("pixels", "pixels_agent_pos", "pixels_state")
 
 # The methods that decide a reward. Bounds that were declared for other versions of them no longer hold.
 _SCORING = {"advance", "simulate", "score"}
@@ -75,6 +76,9 @@ class Task(Traits):
         image_size: An integer or (height, width).
         cameras: Which of the task's `camera_names` a pixel observation shows. By default the first.
         depth: Whether a pixel observation also has "depth", in metres along each camera's axis.
+        segmentation: Whether a pixel observation also has "segmentation", of indices into `segments`.
+        randomize: What each reset samples from its key, such as `{"mass": (0.5, 2), "color": True}`. The names are
+            from `randomizable`. A value is a range, or True for a usual one. `info` has what was sampled.
     """
 
     obs_types: ClassVar[tuple[str, ...]] = ("state",)
@@ -89,7 +93,16 @@ class Task(Traits):
     """How far such a target must be able to lead "agent_pos" to work under load: a number, or one per dimension."""
 
     camera_names: ClassVar[tuple[str, ...]] = ()
-    """The cameras that `draw` takes. With more than one, "pixels" and "depth" are dicts by camera."""
+    """The cameras that `draw` takes."""
+
+    segments: ClassVar[Any] = ()
+    """The names that a mask's values stand for. A task that has them gives a mask from `draw` if `segmentation`."""
+
+    display: ClassVar[Any] = None
+    """For `jaxenvs view`: a method that returns a world as a `jaxenvs.rendering.Display`."""
+
+    randomizable: ClassVar[tuple[str, ...]] = ()
+    """The names that `randomize` takes. `vary` samples them."""
 
     reward_range: ClassVar[tuple[float, float]] = UNKNOWN_LIMITS
     """Bounds on the reward that `simulate` gives. The lower one sets what a fault pays."""
@@ -103,6 +116,8 @@ class Task(Traits):
     image_size: Size = (96, 96)
     cameras: tuple[str, ...] = ()
     depth: bool = False
+    segmentation: bool = False
+    randomize: Any = ()
 
     def __post_init__(self) -> None:
         refuse_fork()
@@ -117,9 +132,16 @@ class Task(Traits):
         check_flag("deterministic", self.deterministic)
         object.__setattr__(self, "image_size", as_size("image_size", self.image_size))
         object.__setattr__(self, "cameras", self._chosen_cameras())
-        check_flag("depth", self.depth)
-        if self.depth and self.obs_type not in PIXEL_OBS_TYPES:
-            raise ValueError(f"depth needs the obs_type {' or '.join(PIXEL_OBS_TYPES)}, got {self.obs_type!r}.")
+        for name in ("depth", "segmentation"):
+            check_flag(name, getattr(self, name))
+            if getattr(self, name) and self.obs_type not in PIXEL_OBS_TYPES:
+                raise ValueError(f"{name} needs the obs_type {' or '.join(PIXEL_OBS_TYPES)}, got {self.obs_type!r}.")
+        object.__setattr__(self, "randomize", randomization.parse(self.randomize, self.randomizable, self.camera_names))
+
+    def _check_complete(self) -> None:
+        randomization.check_segments(self.randomize, self)
+        if self.segmentation and not self.segments:
+            raise ValueError(f"{type(self).__name__} has no `segments`, so it has no segmentation.")
 
     def _chosen_cameras(self) -> tuple[str, ...]:
         names = [self.cameras] if isinstance(self.cameras, str) else self.cameras
@@ -145,6 +167,16 @@ class Task(Traits):
         """Return a new episode's world with whatever is drawn besides its start."""
         return world
 
+    @property
+    def known_by_color(self) -> Collection[str]:
+        """The segments whose colour tells a policy what to do, which `randomize` with True changes only a little."""
+        return ()
+
+    @property
+    def appearance_sampler(self) -> randomization.Sampler:
+        """Samples what `randomize` says of "color", "texture", "light" and "camera", for `vary` to keep in the world."""
+        return randomization.Sampler(self.randomize, self.segments, self.camera_names, self.known_by_color)
+
     @abc.abstractmethod
     def simulate(self, world: World, action: jax.Array) -> Transition:
         """Apply an action that is finite and within bounds.
@@ -159,6 +191,12 @@ class Task(Traits):
     def draw(self, world: World, camera: str, size: Size, depth: bool) -> Picture:
         """Return what one of `camera_names` sees. It must have no side effects, or it would run when unread."""
         raise NotImplementedError(f"{type(self).__name__} has `camera_names` but no `draw` method.")
+
+    def calibration(self, world: World, camera: str, size: Size) -> tuple[jax.Array, jax.Array]:
+        """Return the matrices of the camera that `draw` uses, for `camera_matrices`."""
+        raise NotImplementedError(
+            f"{type(self).__name__} has no camera matrices. The ALOHA and xArm tasks have, and so has every RobotTask."
+        )
 
     def read_physics(self, world: World) -> tuple[jax.Array, jax.Array]:
         """Return a world's positions and velocities as two vectors. With `write_physics` it gives `get_physics`."""
@@ -214,28 +252,51 @@ class Task(Traits):
         obs: Observation = {"pixels": self._by_camera([picture.rgb for picture in pictures])}
         if self.depth:
             obs["depth"] = self._by_camera([picture.depth for picture in pictures])
+        if self.segmentation:
+            obs["segmentation"] = self._by_camera([picture.segmentation for picture in pictures])
         if self.obs_type == "pixels_agent_pos":
             obs["agent_pos"] = self.measure(world)["agent_pos"]
-        return obs
+        return self.measure(world) | obs if self.obs_type == "pixels_state" else obs
+
+    @property
+    def pixels_by_camera(self) -> bool:
+        """Whether "pixels", "depth" and "segmentation" are dicts by camera, rather than images."""
+        return len(self.camera_names) > 1
 
     def _by_camera(self, images: list[Any]) -> Any:
-        return dict(zip(self.cameras, images, strict=True)) if len(self.camera_names) > 1 else images[0]
+        return dict(zip(self.cameras, images, strict=True)) if self.pixels_by_camera else images[0]
 
     def render(self, state: TaskState, camera: str | None = None, size: int | Sequence[int] | None = None) -> jax.Array:
-        if jnp.ndim(state.steps):
-            raise ValueError(f"render draws one world, got a batch of {state.steps.shape}. Batch it with jax.vmap.")
-        if camera is not None and self.camera_names:
-            check_choice("camera", camera, self.camera_names)
-        cameras = self.cameras[:1] if camera is None else (camera,)
-        size = as_size("size", self.image_size if size is None else size)
-        draw = functools.partial(self._pictures, cameras=cameras, size=size, depth=False)
+        camera, size = self._view("render", state, camera, size)
+        draw = functools.partial(self._pictures, cameras=(camera,), size=size, depth=False)
         return per_device(draw, state.world)[0].rgb
+
+    def camera_matrices(
+        self, state: TaskState, camera: str | None = None, size: int | Sequence[int] | None = None
+    ) -> tuple[jax.Array, jax.Array]:
+        camera, size = self._view("camera_matrices", state, camera, size)
+        return per_device(functools.partial(self._calibration, camera=camera, size=size), state.world)
+
+    def _view(self, caller: str, state: TaskState, camera: str | None, size: Any) -> tuple[str, Size]:
+        if jnp.ndim(state.steps):
+            raise ValueError(f"{caller} takes one world, got a batch of {state.steps.shape}. Batch it with jax.vmap.")
+        self._require_camera()
+        camera = self.cameras[0] if camera is None else camera
+        check_choice("camera", camera, self.camera_names)
+        return camera, as_size("size", self.image_size if size is None else size)
+
+    def _require_camera(self) -> None:
+        if not self.camera_names:
+            raise NotImplementedError(f"{type(self).__name__} has no camera. Give it `camera_names` and a `draw`.")
+
+    @jit_by_env("camera", "size")
+    def _calibration(self, world: World, *, camera: str, size: Size) -> tuple[jax.Array, jax.Array]:
+        return self.calibration(world, camera, size)
 
     @jit_by_env("cameras", "size", "depth")
     def _pictures(self, world: World, *, cameras: tuple[str, ...], size: Size, depth: bool) -> list[Picture]:
-        if not self.camera_names:
-            raise NotImplementedError(f"{type(self).__name__} has no camera. Give it `camera_names` and a `draw`.")
-        check_batch_fits(world, len(cameras) * size[0] * size[1] * (3 + 4 * depth))
+        self._require_camera()
+        check_batch_fits(world, len(cameras) * size[0] * size[1] * (3 + 4 * depth + self.segmentation))
         return [self.draw(world, camera, size, depth) for camera in cameras]
 
     def describe(self, world: World) -> dict[str, jax.Array]:

@@ -20,7 +20,7 @@ _BODY, _SUBTREE, _GEOM = mujoco.mjtObj.mjOBJ_BODY, mujoco.mjtObj.mjOBJ_XBODY, mu
 
 # Engines and renderers are cached by identity, so tasks whose models are equal get the same object.
 _SCENES: dict[tuple[bytes, ...], Scene] = {}
-_VISUALS: dict[bytes, Visual] = {}
+_VISUALS: dict[tuple[object, ...], Visual] = {}
 
 
 class Layout(NamedTuple):
@@ -82,13 +82,13 @@ def visual(robot: Robot, build: Edit, movable: Iterable[str]) -> tuple[Visual, l
     build(spec)
     markers = [name for name in movable if spec.site(name) and not spec.body(name)]
     for name in markers:
-        site, marker = spec.site(name), spec.worldbody.add_body()
+        site, marker = spec.site(name), spec.worldbody.add_body(name=name)
         marker.add_geom(type=site.type, size=site.size, quat=site.quat, rgba=site.rgba)
         for axis in np.eye(3):
             marker.add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE, axis=axis, limited=False)
         site.rgba[3] = 0
-    made = Visual.of(spec)
-    return _VISUALS.setdefault(_digest(made.model), made), markers
+    made = Visual.of(spec, robot.segments)
+    return _VISUALS.setdefault((_digest(made.model), made.segments, made.geom_segment.tobytes()), made), markers
 
 
 def _name(elements: Sequence[mujoco.MjsBody | mujoco.MjsJoint], stem: str) -> None:

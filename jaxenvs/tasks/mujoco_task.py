@@ -17,7 +17,7 @@ from jaxenvs._internal.values import declares
 from jaxenvs.arithmetic import between
 from jaxenvs.core.seeds import Stream
 from jaxenvs.physics import Controls, PhysicsState, Scene
-from jaxenvs.physics.scaling import QUANTITIES
+from jaxenvs.physics.scaling import QUANTITIES, resized_qpos
 from jaxenvs.tasks.base import Task, World
 
 # What decides a start's sensor readings.
@@ -29,28 +29,17 @@ _STARTS |= {"draw_spawn", "spawn_at", "spawn_box", "spawn_centre", "spawn_spread
 class MujocoTask(Task):
     """Base of the tasks whose world is, or has in it, one `PhysicsState`.
 
-    Attributes:
-        randomize: Ranges of factors on the objects' "mass", on all "friction" and on the actuators' "gain", such as
-            `{"mass": (0.5, 2)}`. Each reset draws them uniformly from its key, and `info` has them as "mass_scale"
-            and so on.
+    `randomize` takes ranges of factors on the objects' "mass" and "size", on all "friction" and on the actuators'
+    "gain". `info` has the factors as "mass_scale" and so on.
     """
 
     sensed_starts: ClassVar[bool] = False
     """Whether `begin` and `draw_world` give true sensor readings, which spares a reset from reading them."""
 
-    randomize: Any = ()
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        try:
-            ranges = {name: (float(low), float(high)) for name, (low, high) in dict(self.randomize or ()).items()}
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"randomize must look like {{'mass': (0.5, 2)}}, got {self.randomize!r}.") from error
-        for name, (low, high) in ranges.items():
-            check_choice("quantity to randomize", name, QUANTITIES)
-            if not 0 < low <= high < np.inf:
-                raise ValueError(f"The factors on {name} must have 0 < low <= high, got {low} and {high}.")
-        object.__setattr__(self, "randomize", tuple(sorted(ranges.items())))
+    # A task's own `draw` would not show another size, unless the task says so.
+    randomizable: ClassVar[Any] = property(
+        lambda self: tuple(name for name in QUANTITIES if name != "size" or not self.camera_names)
+    )
 
     @property
     @abc.abstractmethod
@@ -81,11 +70,21 @@ class MujocoTask(Task):
 
     def vary(self, world: World, key: jax.Array) -> World:
         draws = jax.random.uniform(Stream.RANDOMIZATION.of(key), (len(QUANTITIES),), jnp.float32)
-        scales = {name: between(low, high, draws[QUANTITIES.index(name)]) for name, (low, high) in self.randomize}
-        return _with_physics(world, functools.partial(dataclasses.replace, scales=scales))
+        ranges = {name: ends for name, ends in self.randomize if name in QUANTITIES}
+        scales = {name: between(*ends, draws[QUANTITIES.index(name)]) for name, ends in ranges.items()}
+        world = _with_physics(world, functools.partial(dataclasses.replace, scales=scales))
+        return self.resized(world, scales["size"]) if "size" in scales else world
+
+    def resized(self, world: World, factor: jax.Array) -> World:
+        """Return a start whose objects, which have just grown by `factor`, are moved so that they rest as before."""
+
+        def moved(state: PhysicsState) -> PhysicsState:
+            return dataclasses.replace(state, qpos=resized_qpos(self.scene.model, state.qpos, factor))
+
+        return _with_physics(world, moved)
 
     def _ready(self, world: World) -> World:
-        return world if self.has_sensed_starts else self.sensed(world)
+        return world if self.has_sensed_starts and "size" not in dict(self.randomize) else self.sensed(world)
 
     def describe(self, world: World) -> dict[str, jax.Array]:
         return {f"{name}_scale": scale for name, scale in _physics_of(world).scales.items()}

@@ -1,8 +1,10 @@
 """A robot task's scene: how it is described, and what can be asked of its worlds by name."""
 
 import abc
+import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import jax
@@ -16,12 +18,17 @@ from jaxenvs import rendering
 from jaxenvs._internal.checks import check_choice
 from jaxenvs._internal.values import shared_by_equals
 from jaxenvs.physics import PhysicsState, Scene
-from jaxenvs.rendering import Picture, Size, Visual
+from jaxenvs.physics.scaling import QUANTITIES
+from jaxenvs.rendering import Appearance, Picture, Size, Visual
+from jaxenvs.rendering.display import Display
 from jaxenvs.robots import Robot
 from jaxenvs.tasks import building
 from jaxenvs.tasks.mujoco_task import MujocoTask
+from jaxenvs.tasks.randomization import LOOKS
 
 UPRIGHT = np.array([1, 0, 0, 0], np.float32)
+
+_COLOR_WORD = re.compile(r"\b(red|green|blue|yellow|orange|purple|pink|brown|black|white|gr[ae]y|colou?r)", re.IGNORECASE)
 
 
 @struct.dataclass
@@ -33,12 +40,14 @@ class World:
         spawn: The start that it began from, which holds any goal.
         target: What the robot's controller remembers.
         memory: What the task remembers, by name.
+        appearance: What `randomize` sampled for the cameras, as in `info`.
     """
 
     physics: PhysicsState
     spawn: jax.Array
     target: Any = None
     memory: dict[str, jax.Array] = struct.field(default_factory=dict)
+    appearance: dict[str, jax.Array] = struct.field(default_factory=dict)
 
 
 class RobotScene(MujocoTask):
@@ -57,6 +66,9 @@ class RobotScene(MujocoTask):
     contacts: ClassVar[Sequence[tuple[str, str]] | None] = None
     """The pairs that `touching` can be asked about, of the robot's `parts`, bodies and geoms. By default every object
     with each of those `parts` and with each other object."""
+
+    randomizable: ClassVar[Any] = property(lambda self: (*QUANTITIES, *(LOOKS if self.camera_names else ())))
+    segments: ClassVar[Any] = property(lambda self: self.visual.segments)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -153,10 +165,41 @@ class RobotScene(MujocoTask):
                 raise ValueError(f"The spawn's part {name!r} has {size} numbers, got {len(vector)}.")
         return jnp.concatenate([np.zeros(0, np.float32), *vectors])
 
-    def draw(self, world: World, camera: str, size: Size, depth: bool) -> Picture:
+    def display(self, world: World, camera: str | None = None) -> Display:
+        """Return a world as shapes, with what `randomize` sampled for it and for this camera."""
         visual, markers = self._visual_and_markers
         qpos = jnp.concatenate([world.physics.qpos, *(self.position(world, name) for name in markers)])
-        return rendering.draw(visual, qpos, camera, size, depth)
+        sampled = self.appearance_sampler.appearance(world.appearance, camera) if world.appearance else Appearance()
+        return Display(visual, qpos, sampled._replace(size=world.physics.scales.get("size")))
+
+    def draw(self, world: World, camera: str, size: Size, depth: bool) -> Picture:
+        shown = self.display(world, camera)
+        return rendering.draw(
+            shown.visual, shown.qpos, camera, size, depth, segmentation=self.segmentation, appearance=shown.appearance
+        )
+
+    def calibration(self, world: World, camera: str, size: Size) -> tuple[jax.Array, jax.Array]:
+        shown = self.display(world, camera)
+        return rendering.camera_matrices(shown.visual, shown.qpos, camera, size, appearance=shown.appearance)
+
+    @property
+    def known_by_color(self) -> Collection[str]:
+        """By default the objects and markers, if an instruction names a colour."""
+        sentences = [self.instruction] if isinstance(self.instruction, str) else self.instruction
+        return [*self.layout.objects, *self._spawn_sizes] if any(map(_COLOR_WORD.search, sentences)) else ()
+
+    @property
+    def pixels_by_camera(self) -> bool:
+        return len(self.cameras if self.robot.bare_image else self.camera_names) > 1
+
+    def vary(self, world: World, key: jax.Array) -> World:
+        world = super().vary(world, key)
+        if not dict(self.randomize).keys() & set(LOOKS):  # which spares building the visual
+            return world
+        return dataclasses.replace(world, appearance=self.appearance_sampler(key))
+
+    def describe(self, world: World) -> dict[str, jax.Array]:
+        return super().describe(world) | world.appearance
 
     @property
     def _spawn_sizes(self) -> Mapping[str, int]:

@@ -67,7 +67,7 @@ class Completed(Transform):
             return state, obs | black | {"environment_state": whole}
         if "pixels" not in obs:
             images = {camera: env.render(state, camera) for camera in task.cameras}
-            obs["pixels"] = images if len(task.camera_names) > 1 else images[task.cameras[0]]
+            obs["pixels"] = images if task.pixels_by_camera else images[task.cameras[0]]
         return state, obs
 
 

@@ -18,6 +18,9 @@ from jaxenvs.robots.xarm import hand, handling, learning, shapes, substep
 # The joints that hold the open hand still, pointing down, with its grasp point at (1.4, 0.3, 0.7).
 _HOME = (0.02867, -0.17185, 0.03848, 0.33117, 0.01364, 0.50291, 0.05463)
 
+# In front of the flange, tilted by 20 degrees towards the grasp point, with the fingers at the bottom of the image.
+_WRIST_CAMERA = {"pos": [0.08, 0, 0.01], "xyaxes": [0, 1, 0, 0.94, 0, 0.34], "fovy": 70}
+
 # The contact parameters of gym-xarm's cubes.
 _CUBE = {"density": 50000, "condim": 4, "friction": [1, 1, 1], "solimp": [1, 1, 1, 0.5, 2]}
 
@@ -50,7 +53,8 @@ class Xarm(Robot):
     observed_box = ((0.5, -1, 0), (2.5, 1.5, 1.7))
     image_size = (84, 84)
     state_names = hand.NAMES
-    cameras = ("camera0",)
+    cameras = ("camera0", "wrist")
+    bare_image = True
     table_height: ClassVar[float] = 0.5425
 
     file: str | None = None
@@ -66,9 +70,14 @@ class Xarm(Robot):
     def controllers(self) -> Mapping[str, Controller]:
         return {"ee_delta": hand.HandMoves(self.gripper, self.drift_share)}
 
+    @property
+    def segments(self) -> Mapping[str, str]:
+        return {**super().segments, "floor0": "floor", "pedestal0": "pedestal"}
+
     def load(self) -> mujoco.MjSpec:
         spec = editing.load("xarm", self.file or "lift.xml")
         spec.option.timestep = self.step_seconds / substep.REFERENCE_SUBSTEPS
+        spec.body("link7").add_camera(name="wrist", **_WRIST_CAMERA)
         if not self.file:
             spec.delete(spec.body("object"))
             handling.weaken_arm(spec)
