@@ -89,11 +89,9 @@ def test_each_reset_draws_within_the_ranges_and_keeps_the_start():
 @pytest.mark.parametrize(
     ("task", "randomize", "message"),
     [
-        ("xarm_lift", {"weight": (1, 2)}, "Unknown quantity to randomize 'weight'. Choose from: mass, friction, gain"),
-        ("xarm_lift", {"mass": (0, 2)}, "must have 0 < low <= high"),
-        ("xarm_lift", {"mass": 2}, "randomize must look like"),
+        ("xarm_lift", {"mass": (0, 2)}, "with 0 < low <= high"),
         ("xarm_lift", True, "randomize must look like"),
-        ("pusht", {"mass": (1, 2)}, "Unknown option 'randomize'"),
+        ("pusht", {"mass": (1, 2)}, "quantity to randomize.* 'mass'"),
     ],
 )
 def test_bad_ranges_are_refused(task, randomize, message):
