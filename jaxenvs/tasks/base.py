@@ -167,6 +167,10 @@ class Task(Traits):
         """Return a new episode's world with whatever is drawn besides its start."""
         return world
 
+    def begin_varied(self, spawn: jax.Array, key: jax.Array) -> World:
+        """Build the world of a given start, with what `vary` samples. Override it if `begin` depends on that."""
+        return self.vary(self.begin(spawn), key)
+
     @property
     def known_by_color(self) -> Collection[str]:
         """The segments whose colour tells a policy what to do, which `randomize` with True changes only a little."""
@@ -329,12 +333,12 @@ class Task(Traits):
 
     @jit_by_env()
     def _start(self, key: jax.Array, spawn: jax.Array | None) -> tuple[TaskState, Outcome]:
-        world, fault = self.draw_world(key), jnp.bool(False)
+        world, fault = self.vary(self.draw_world(key), key), jnp.bool(False)
         if spawn is not None:
-            asked = self.begin(spawn)
+            asked = self.begin_varied(spawn, key)
             fault = ~_finite((spawn, asked))
             world = select(fault, world, asked)
-        return self._opened(self._ready(self.vary(world, key)), key, fault)
+        return self._opened(self._ready(world), key, fault)
 
     @jit_by_env()
     def start_at(

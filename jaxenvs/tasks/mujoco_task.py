@@ -16,8 +16,8 @@ from jaxenvs._internal.checks import check_choice
 from jaxenvs._internal.values import declares
 from jaxenvs.arithmetic import between
 from jaxenvs.core.seeds import Stream
-from jaxenvs.physics import Controls, PhysicsState, Scene
-from jaxenvs.physics.scaling import QUANTITIES, resized_qpos
+from jaxenvs.physics import Controls, PhysicsState, Scene, resizing
+from jaxenvs.physics.scaling import QUANTITIES
 from jaxenvs.tasks.base import Task, World
 
 # What decides a start's sensor readings.
@@ -40,6 +40,11 @@ class MujocoTask(Task):
     randomizable: ClassVar[Any] = property(
         lambda self: tuple(name for name in QUANTITIES if name != "size" or not self.camera_names)
     )
+
+    def _check_complete(self) -> None:
+        super()._check_complete()
+        if "size" in dict(self.randomize):
+            resizing.check(self.scene.model)
 
     @property
     @abc.abstractmethod
@@ -79,7 +84,7 @@ class MujocoTask(Task):
         """Return a start whose objects, which have just grown by `factor`, are moved so that they rest as before."""
 
         def moved(state: PhysicsState) -> PhysicsState:
-            return dataclasses.replace(state, qpos=resized_qpos(self.scene.model, state.qpos, factor))
+            return dataclasses.replace(state, qpos=resizing.resized_qpos(self.scene.model, state.qpos, factor))
 
         return _with_physics(world, moved)
 
