@@ -9,10 +9,8 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import mujoco
-import numpy as np
 
 from jaxenvs import physics
-from jaxenvs._internal.checks import check_choice
 from jaxenvs._internal.values import declares
 from jaxenvs.arithmetic import between
 from jaxenvs.core.seeds import Stream
