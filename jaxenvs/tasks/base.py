@@ -178,7 +178,7 @@ class Task(Traits):
 
     @property
     def appearance_sampler(self) -> randomization.Sampler:
-        """Samples what `randomize` says of "color", "texture", "light" and "camera", for `vary` to keep in the world."""
+        """Samples what `randomize` says of colours, textures, light and cameras, for `vary` to keep in the world."""
         return randomization.Sampler(self.randomize, self.segments, self.camera_names, self.known_by_color)
 
     @abc.abstractmethod

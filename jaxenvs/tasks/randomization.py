@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenvs._internal.arrays import split
 from jaxenvs._internal.checks import check_choice
 from jaxenvs.arithmetic import between, norm, product, quotient
 from jaxenvs.core.seeds import Stream
@@ -116,7 +117,7 @@ def _range(name: str, value: Any, kind: _Ranged) -> Range:
             return low, high
     rule = f"0 {'<' if kind.factor else '<='} low <= high" + (f" <= {kind.most:.3g}" if kind.most < math.inf else "")
     raise ValueError(
-        f"To randomize {name}, give True or finite numbers (low, high) with {rule}, such as {kind.usual}. Got {value!r}."
+        f"To randomize {name}, give True or finite numbers (low, high) with {rule}, like {kind.usual}. Got {value!r}."
     )
 
 
@@ -169,20 +170,21 @@ class Sampler:
     known_by_color: Collection[str]
 
     def __call__(self, key: jax.Array) -> dict[str, jax.Array]:
-        """Return the entries of `info` for a world's key. Each quantity has its own stream."""
+        """Return the entries of `info` for a world's key. Each is the same whichever others are sampled."""
+        shapes = {"color": (len(self.segments), 4), "texture": (len(self.segments), 6), "light": (8,)}
+        shapes["camera"] = (len(self.cameras), 9)
+        count = sum(map(math.prod, shapes.values()))
+        shares = split(jax.random.uniform(Stream.APPEARANCE.of(key), (count,), jnp.float32), shapes)
         sampled: dict[str, jax.Array] = {}
         for name, value in self.settings:
             if name in LOOKS:
-                own = jax.random.fold_in(Stream.APPEARANCE.of(key), LOOKS.index(name))
-                sampled |= getattr(self, f"_{name}")(own, value)
+                sampled |= getattr(self, f"_{name}")(shares[name], value)
         return sampled
 
-    def _color(self, key: jax.Array, value: Any) -> dict[str, jax.Array]:
-        shares = jax.random.uniform(key, (len(self.segments), 4), jnp.float32)
+    def _color(self, shares: jax.Array, value: Any) -> dict[str, jax.Array]:
         return {"color": jnp.column_stack([shares[:, :3], between(*self._ranges("color", value), shares[:, 3])])}
 
-    def _texture(self, key: jax.Array, value: Any) -> dict[str, jax.Array]:
-        shares = jax.random.uniform(key, (len(self.segments), 6), jnp.float32)
+    def _texture(self, shares: jax.Array, value: Any) -> dict[str, jax.Array]:
         contrast = between(*self._ranges("texture", value), shares[:, 3])
         period = between(*_PERIODS, product(shares[:, 4], shares[:, 4]))  # small objects need short ones
         return {"texture": jnp.column_stack([shares[:, :3], contrast, period, shares[:, 5]])}
@@ -194,15 +196,15 @@ class Sampler:
         ends = [usual[each] if given.get(each) is True else given.get(each, (0, 0)) for each in self.segments]
         return np.array(ends, np.float32).T
 
-    def _light(self, key: jax.Array, value: Settings) -> dict[str, jax.Array]:
-        shares, ends = jax.random.uniform(key, (8,), jnp.float32), dict(value)
+    def _light(self, shares: jax.Array, value: Settings) -> dict[str, jax.Array]:
+        ends = dict(value)
         return {
             "light_strength": between(*ends.get("strength", (1.0, 1.0)), shares[0]),
             "light_tint": between(*ends.get("tint", (1.0, 1.0)), shares[1:4]),
             "light_turn": _vector(np.float32(ends.get("direction", (0, 0))), shares[4:]),
         }
 
-    def _camera(self, key: jax.Array, value: Settings) -> dict[str, jax.Array]:
+    def _camera(self, shares: jax.Array, value: Settings) -> dict[str, jax.Array]:
         given = dict(value)
         shared = given.keys() <= _PARTS["camera"].keys()
         each = [given if shared else dict(given.get(camera, ())) for camera in self.cameras]
@@ -210,7 +212,6 @@ class Sampler:
         def ends(part: str, unchanged: float) -> np.ndarray:
             return np.array([parts.get(part, (unchanged, unchanged)) for parts in each], np.float32)
 
-        shares = jax.random.uniform(key, (len(each), 9), jnp.float32)
         return {
             "camera_fov": between(*ends("fov", 1).T, shares[:, 0]),
             "camera_shift": jax.vmap(_vector)(ends("position", 0), shares[:, 1:5]),

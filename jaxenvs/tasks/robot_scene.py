@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
@@ -15,11 +14,13 @@ from flax import struct
 from jax.typing import ArrayLike
 
 from jaxenvs import rendering
+from jaxenvs._internal.arrays import split
 from jaxenvs._internal.checks import check_choice
 from jaxenvs._internal.values import shared_by_equals
 from jaxenvs.physics import PhysicsState, Scene
 from jaxenvs.physics.scaling import QUANTITIES
-from jaxenvs.rendering import Appearance, Picture, Size, Visual
+from jaxenvs.rendering import Picture, Size, Visual
+from jaxenvs.rendering.appearance import Appearance
 from jaxenvs.rendering.display import Display
 from jaxenvs.robots import Robot
 from jaxenvs.tasks import building
@@ -28,7 +29,7 @@ from jaxenvs.tasks.randomization import LOOKS
 
 UPRIGHT = np.array([1, 0, 0, 0], np.float32)
 
-_COLOR_WORD = re.compile(
+_COLOR_WORD = re.compile(r"(?i)\b(red|green|blue|yellow|orange|purple|pink|brown|black|white|gr[ae]y|colou?r\w*)\b")
     r"\b(red|green|blue|yellow|orange|purple|pink|brown|black|white|gr[ae]y|colou?r)", re.IGNORECASE
 )
 
@@ -176,9 +177,7 @@ class RobotScene(MujocoTask):
 
     def draw(self, world: World, camera: str, size: Size, depth: bool) -> Picture:
         shown = self.display(world, camera)
-        return rendering.draw(
-            shown.visual, shown.qpos, camera, size, depth, segmentation=self.segmentation, appearance=shown.appearance
-        )
+        return rendering.draw(shown.visual, shown.qpos, camera, size, depth)
 
     def calibration(self, world: World, camera: str, size: Size) -> tuple[jax.Array, jax.Array]:
         shown = self.display(world, camera)
@@ -216,12 +215,3 @@ class RobotScene(MujocoTask):
             return self.robot.arms[0]
         check_choice("arm", arm, self.robot.arms)
         return str(arm)
-
-
-def split(vector: jax.Array, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, jax.Array]:
-    """Cut the last axis of an array into named parts of these shapes."""
-    parts, start = {}, 0
-    for name, shape in shapes.items():
-        parts[name] = vector[..., start : start + math.prod(shape)].reshape((*vector.shape[:-1], *shape))
-        start += math.prod(shape)
-    return parts

@@ -13,6 +13,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxenvs import spaces
+from jaxenvs._internal.arrays import split
 from jaxenvs._internal.checks import check_choice
 from jaxenvs._internal.values import shared_by_equals
 from jaxenvs.core import Observation
@@ -22,7 +23,7 @@ from jaxenvs.rendering import Size
 from jaxenvs.robots import Controller, Robot
 from jaxenvs.robots.mjcf import Actuators
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, TaskState, Transition
-from jaxenvs.tasks.robot_scene import RobotScene, World, split
+from jaxenvs.tasks.robot_scene import RobotScene, World
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
