@@ -30,8 +30,6 @@ from jaxenvs.tasks.randomization import LOOKS
 UPRIGHT = np.array([1, 0, 0, 0], np.float32)
 
 _COLOR_WORD = re.compile(r"(?i)\b(red|green|blue|yellow|orange|purple|pink|brown|black|white|gr[ae]y|colou?r\w*)\b")
-    r"\b(red|green|blue|yellow|orange|purple|pink|brown|black|white|gr[ae]y|colou?r)", re.IGNORECASE
-)
 
 
 @struct.dataclass
