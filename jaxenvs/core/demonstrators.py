@@ -1,11 +1,14 @@
 """How a task is demonstrated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
+from jaxenvs.arithmetic import between
 from jaxenvs.core.env import Observation, Policy
 
 
@@ -25,3 +28,12 @@ class Demonstrator(NamedTuple):
     begin: Callable[[Observation, jax.Array], Any] = lambda obs, key: None
     finished: Callable[[Any, Observation], ArrayLike] = lambda carry, obs: True
     linger: float = 0.5
+
+
+def sample_style(key: jax.Array, ranges: Mapping[str, Any]) -> dict[str, jax.Array]:
+    """Sample each name's number or vector uniformly from its `(low, high)`."""
+    bounds = [np.asarray(pair, np.float32).reshape(2, -1) for pair in ranges.values()]
+    low, high = np.hstack(bounds)
+    values = between(low, high, jax.random.uniform(key, low.shape, jnp.float32))
+    parts = jnp.split(values, np.cumsum([pair.shape[1] for pair in bounds])[:-1])
+    return {name: part.reshape(np.shape(ranges[name][0])) for name, part in zip(ranges, parts, strict=True)}

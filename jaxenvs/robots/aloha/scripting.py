@@ -20,8 +20,10 @@ X, Y, Z = np.eye(3, dtype=np.float32)
 CUBE_WIDTH = 0.6
 """What a gripper reads when it has closed on a 40 mm cube."""
 
+LOWEST_GRASP = 0.015  # fingers that touch the table stick to it and cannot close
+
+MEETING = np.array([0, 0.5, 0.15], np.float32) + 0.1 * Z  # of the grippers in a hand-over
 _MIDDLE = np.array([0, 0.5, 0.2], np.float32)
-_MEETING = np.array([0, 0.5, 0.15], np.float32) + 0.1 * Z
 
 _SIDES = {"left_arm": LEFT, "right_arm": RIGHT}
 
@@ -76,11 +78,7 @@ class Arm:
 
     def pick(self, pose: jax.Array, symmetry: float) -> jax.Array:
         """Come down on an object from above, square to it, and close. It looks the same turned by `symmetry`."""
-        position, (w, x, y, z) = pose[:3], pose[3:]
-        yaw = jnp.arctan2(product(w, z) + product(x, y), 0.5 - dot(pose[5:], pose[5:]))
-        roll = (self.joints[0] - yaw + symmetry / 2) % symmetry - symmetry / 2
-        # Fingers that touch the table stick to it and cannot close.
-        grasp = position.at[2].max(0.015)
+        roll, grasp = squared(self.joints[0], pose, symmetry), pose[:3].at[2].max(LOWEST_GRASP)
         askew = jnp.abs(self.pose.pitch - DOWN) + jnp.abs(self.pose.roll - roll)
         astray = norm((grasp - self.pose.position)[:2]) + product(0.05, askew)
         hover = jnp.clip(3 * (astray - 0.008), 0, 0.08)
@@ -99,7 +97,7 @@ def hand_over(obs: Observation, cube: jax.Array) -> jax.Array:
     The right arm picks it up and holds it out level. The left takes it, rolled a quarter turn, and the right lets go.
     """
     left, right = Arm("left_arm", obs), Arm("right_arm", obs)
-    position, meeting = cube[:3], jnp.asarray(_MEETING)
+    position, meeting = cube[:3], jnp.asarray(MEETING)
     taken = left.holds(position, CUBE_WIDTH)
     offered = (norm(position - meeting) < 0.03) & (jnp.abs(right.pose.pitch) < 0.1)
 
@@ -120,6 +118,13 @@ def offering(obs: Observation, cube: jax.Array) -> jax.Array:
     meeting = nearness(norm(Arm("left_arm", obs).gripper_position - between(_MIDDLE, cube, held)), 0.3, 0.05)
     centred = held * nearness(norm(cube - _MIDDLE), 0.2)
     return blend((0.6, picking), (0.1, centred), (0.05, meeting), (0.25, held * meeting))
+
+
+def squared(heading: jax.Array, pose: jax.Array, symmetry: float) -> jax.Array:
+    """Return how far a heading is turned from an upright object, which looks the same turned by `symmetry`."""
+    w, x, y, z = pose[3:]
+    yaw = jnp.arctan2(product(w, z) + product(x, y), 0.5 - dot(pose[5:], pose[5:]))
+    return (heading - yaw + symmetry / 2) % symmetry - symmetry / 2
 
 
 def turned(vector: jax.Array, w: jax.Array, xyz: jax.Array) -> jax.Array:

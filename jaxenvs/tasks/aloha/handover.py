@@ -11,6 +11,7 @@ import numpy as np
 import jaxenvs
 from jaxenvs import Observation, World
 from jaxenvs.arithmetic import between, norm
+from jaxenvs.robots.aloha.demonstrating import handing_over
 from jaxenvs.robots.aloha.scripting import CUBE_WIDTH, Arm, hand_over, offering
 from jaxenvs.shaping import blend, nearness, ramp
 
@@ -77,3 +78,7 @@ class Handover(jaxenvs.RobotTask):
 
     def expert(self, carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array]:
         return carry, hand_over(obs, self.named(obs)["cube"])
+
+    @property
+    def demonstrator(self) -> jaxenvs.Demonstrator:
+        return handing_over(lambda obs: self.named(obs)["cube"])

@@ -8,9 +8,14 @@ import numpy as np
 
 from jaxenvs.arithmetic import dot, norm, product
 from jaxenvs.core import Observation, select
-from jaxenvs.robots import Aloha
+from jaxenvs.core.demonstrators import Demonstrator, sample_style
+from jaxenvs.robots import Aloha, quaternions
+from jaxenvs.robots.aloha import LEFT, RIGHT, strokes
+from jaxenvs.robots.aloha.demonstrating import Grasp
+from jaxenvs.robots.aloha.poses import compose, pose, relative, shifted
 from jaxenvs.robots.aloha.scripting import DOWN, Arm, X, turned
-from jaxenvs.shaping import blend, nearness
+from jaxenvs.robots.aloha.strokes import Hand, Stroke, Style
+from jaxenvs.shaping import blend, nearness, ramp
 from jaxenvs.tasks.aloha.base import AlohaReference
 from jaxenvs.tasks.aloha.reference import GymAloha
 from jaxenvs.tasks.registry import register
@@ -22,6 +27,14 @@ _LEFT, _RIGHT = "left_arm/left_finger", "right_arm/right_finger"
 
 _MEETING = np.array([0, 0.5, 0.15], np.float32)
 _PEG_WIDTH, _SOCKET_WIDTH = 0.35, 0.65
+
+# Where along its object a demonstration grasps, where they meet, and how far each is from there before it closes in.
+_ALONG = {"offset": ((-0.015, -0.002, -0.003), (0.005, 0.002, 0.003))}
+_JOINING = {
+    "meeting": (np.add(_MEETING, (-0.04, -0.05, -0.04)), np.add(_MEETING, (0.04, 0.05, 0.03))),
+    "turn": ((-0.2, -0.08, -0.1), (0.2, 0.08, 0.1)),
+    "apart": ((0.075, 0.075), (0.095, 0.095)),
+}
 
 
 @register("aloha_insertion")
@@ -56,7 +69,7 @@ class Insertion(AlohaReference):
         peg, socket = self.named(obs)["peg"], self.named(obs)["socket"]
         picking_peg, peg_held = Arm("right_arm", obs).picking(peg[:3], _PEG_WIDTH)
         picking_socket, socket_held = Arm("left_arm", obs).picking(socket[:3], _SOCKET_WIDTH)
-        peg_axis, axis = (turned(jnp.asarray(X), pose[3], pose[4:]) for pose in (peg, socket))
+        peg_axis, axis = (turned(jnp.asarray(X), thing[3], thing[4:]) for thing in (peg, socket))
         gap = peg[:3] - socket[:3]
         along = dot(gap, axis)
         astray = norm(gap - product(along, axis)) + product(0.06, norm(peg_axis - axis))
@@ -72,11 +85,47 @@ class Insertion(AlohaReference):
         # The peg enters at 120 mm between the centres, and meets the pin at 100.
         half_gap = jnp.clip(0.047 + product(3, astray - 0.004), 0.047, 0.08)
 
-        def join(arm: Arm, pose: jax.Array, width: float) -> jax.Array:
-            carrying = arm.carry(pose[:3], _MEETING - arm.side * half_gap * X, DOWN)
-            return select(arm.holds(pose[:3], width), carrying, arm.pick(pose, symmetry=np.pi))
+        def join(arm: Arm, thing: jax.Array, width: float) -> jax.Array:
+            carrying = arm.carry(thing[:3], _MEETING - arm.side * half_gap * X, DOWN)
+            return select(arm.holds(thing[:3], width), carrying, arm.pick(thing, symmetry=np.pi))
 
         return carry, jnp.concatenate([join(left, socket, _SOCKET_WIDTH), join(right, peg, _PEG_WIDTH)])
+
+    @property
+    def demonstrator(self) -> Demonstrator:
+        def joined(obs: Observation) -> jax.Array:
+            return norm((self.named(obs)["peg"] - self.named(obs)["socket"])[:3]) < 0.11
+
+        return strokes.demonstrator(self._style, self._script, joined)
+
+    def _style(self, obs: Observation, key: jax.Array) -> Style:
+        socket_key, peg_key, key = jax.random.split(key, 3)
+        return sample_style(key, _JOINING) | {
+            "socket": Grasp.sample(socket_key, LEFT, self.named(obs)["socket"], np.pi, **_ALONG),
+            "peg": Grasp.sample(peg_key, RIGHT, self.named(obs)["peg"], np.pi, **_ALONG),
+        }
+
+    def _script(self, style: Style, obs: Observation, left: Hand, right: Hand) -> list[list[Stroke]]:
+        socket, peg = (style[name].frame(self.named(obs)[name]) for name in ("socket", "peg"))
+        tip = relative(socket, shifted(peg, (0.06, 0, 0)))
+        # Outside the socket, whose mouth leaves it 8 mm on each side, the peg all but waits until it is in line.
+        haste = jnp.where(tip[0] < 0.058, 1, jnp.maximum(ramp(jnp.abs(tip[1:3]).max(), 0.0065, 0.004), 0.05))
+
+        def arm(name: str, hand: Hand, other: Hand, meeting: jax.Array, apart: jax.Array) -> list[Stroke]:
+            grasp, thing = style[name], self.named(obs)[name]
+            way = product(apart - 0.048, quaternions.x_axis(meeting[3:]))
+            return [
+                *grasp.pick(hand, thing),
+                grasp.lift(1.6, hand, thing, shifted(meeting, (-apart, 0, 0))),
+                # By dead reckoning: an arm that made up for each slip would work the peg out of its fingers.
+                Stroke(1.1 / haste, hand.start.at[:3].add(way), 0, when=other.strokes >= 3),
+            ]
+
+        meeting = pose(style["meeting"], style["turn"])
+        return [
+            arm("socket", left, right, meeting, style["apart"][0]),
+            arm("peg", right, left, compose(meeting, pose(angles=(np.pi, 0, 0))), style["apart"][1]),
+        ]
 
     def staged_episode(self, key: jax.Array, second: jax.Array) -> StagedEpisode:
         """Misjudge the second lifted peg by 15 mm, so that it meets the socket's wall, which earns 3."""

@@ -10,7 +10,12 @@ import numpy as np
 import jaxenvs
 from jaxenvs import Observation, World
 from jaxenvs.arithmetic import between, norm, product
+from jaxenvs.core.demonstrators import sample_style
+from jaxenvs.robots.aloha import RIGHT, strokes
+from jaxenvs.robots.aloha.demonstrating import GRIP_SECONDS, Grasp, facing
+from jaxenvs.robots.aloha.poses import compose, pose, shifted
 from jaxenvs.robots.aloha.scripting import CUBE_WIDTH, DOWN, Arm, Pose, Z
+from jaxenvs.robots.aloha.strokes import Hand, Stroke, Style
 from jaxenvs.shaping import blend, nearness, ramp
 
 SIDE = 0.04  # of a cube, in metres
@@ -19,6 +24,17 @@ SIDE = 0.04  # of a cube, in metres
 LOWEST, HIGHEST = np.array([[0, 0.05, -np.pi / 4], [0.2, 0.12, np.pi / 4]], np.float32)
 
 PARKED = np.array([0, -0.96, 1.16, 0, -0.3, 0, 0.1], np.float32)
+
+# How a demonstration sets the cube down and leaves it, and where the idle left gripper drifts meanwhile.
+STACKING = {
+    "offset": ((-0.004, -0.004, 0), (0.004, 0.004, 0.002)),
+    "turn": ((-0.15, 0, 0), (0.15, 0, 0)),
+    "descent": (0.08, 0.13),
+    "retreat": ((-0.13, 0, 0), (-0.08, 0, 0)),
+    "drift": ((-0.03, -0.04, -0.04), (0.02, 0.04, 0.02)),
+    "drift_angles": ((-0.08, -0.15, -0.2), (0.08, 0.05, 0.2)),
+    "idle_opening": (0.1, 0.6),
+}
 
 
 @jaxenvs.register("aloha_stack")
@@ -88,3 +104,30 @@ class Stack(jaxenvs.RobotTask):
         picking = jnp.where(arm.holds(red[:3], CUBE_WIDTH), carrying, arm.pick(red, symmetry=np.pi / 2))
         leaving = arm.move(Pose(red[:3] + jnp.where(arm.joints[6] > 0.85, 0.08, 0.005) * Z, DOWN, arm.pose.roll), False)
         return carry, jnp.concatenate([PARKED, jnp.where(placed, leaving, picking)])
+
+    @property
+    def demonstrator(self) -> jaxenvs.Demonstrator:
+        def stacked(obs: Observation) -> jax.Array:
+            return self.named(obs)["red"][2] > 2 * self.named(obs)["blue"][2]
+
+        return strokes.demonstrator(self._style, self._script, stacked)
+
+    def _style(self, obs: Observation, key: jax.Array) -> Style:
+        grasp_key, key = jax.random.split(key)
+        style, red, blue = sample_style(key, STACKING), self.named(obs)["red"], self.named(obs)["blue"]
+        on_top = compose(facing(RIGHT, blue, np.pi / 2), pose(style["offset"], style["turn"]))
+        return style | {"grasp": Grasp.sample(grasp_key, RIGHT, red, np.pi / 2), "on_top": on_top}
+
+    def _script(self, style: Style, obs: Observation, left: Hand, right: Hand) -> list[list[Stroke]]:
+        grasp, red, blue = style["grasp"], self.named(obs)["red"], self.named(obs)["blue"]
+        top = compose(blue, style["on_top"]).at[2].add(2 * blue[2])
+        stacking = [
+            *grasp.pick(right, red),
+            grasp.lift(2.0, right, red, top)._replace(arrive=product(style["descent"], Z)),
+            Stroke(GRIP_SECONDS, right.start, grasp.style["opening"]),
+            Stroke(0.8, shifted(right.start, style["retreat"]), grasp.style["opening"]),
+        ]
+        return [
+            [Stroke(3, compose(left.start, pose(style["drift"], style["drift_angles"])), style["idle_opening"])],
+            stacking,
+        ]

@@ -8,7 +8,9 @@ import mujoco
 import numpy as np
 
 from jaxenvs.core import Observation, select
+from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.robots import Aloha
+from jaxenvs.robots.aloha.demonstrating import handing_over
 from jaxenvs.robots.aloha.scripting import hand_over, offering
 from jaxenvs.tasks.aloha.base import AlohaReference
 from jaxenvs.tasks.aloha.reference import GymAloha
@@ -48,6 +50,10 @@ class TransferCube(AlohaReference):
 
     def expert(self, carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array]:
         return carry, hand_over(obs, self.named(obs)["cube"])
+
+    @property
+    def demonstrator(self) -> Demonstrator:
+        return handing_over(lambda obs: self.named(obs)["cube"])
 
     def staged_episode(self, key: jax.Array, second: jax.Array) -> StagedEpisode:
         """Turn the second scene half round, so that the left arm takes the cube from the table, which earns 3."""
