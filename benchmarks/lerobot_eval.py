@@ -1,13 +1,14 @@
-"""Time one `lerobot-eval` command on gym-aloha and gym-pusht, and on jaxenvs.
+"""Time whole commands: `lerobot-eval` on gym-aloha or gym-pusht, and `jaxenvs eval`, with the same policy and seeds.
 
     .venv-lerobot/bin/python -m benchmarks.lerobot_eval
 
-The policy is a small ACT after one step of training. The reference packages need an older MuJoCo, so they run in
-environments of their own, which uv builds from the pins of tests/recorders/. With more than one core they are timed
-both in LeRobot's process and in a process per world, and the faster counts.
+The policy is a full-size ACT with random weights, so every episode lasts to its limit. The reference packages need an
+older MuJoCo, so they run in environments of their own, which uv builds from the pins of tests/recorders/. With more
+than one core they get a process per world. `jaxenvs eval` runs twice: with no compiled code on the disk, and again.
 """
 
-import json
+import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -15,13 +16,16 @@ import time
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 import jaxenvs
 from benchmarks import harness
 from jaxenvs._internal import machine
 
 ROOT = Path(__file__).parents[1]
+TASKS = ("aloha_transfer_cube", "pusht")
 OURS = ["--env.discover_packages_path=jaxenvs.bridges.lerobot", "--env.type=jaxenvs"]
 
 SMALL_ACT = {
@@ -35,27 +39,17 @@ SMALL_ACT = {
 }
 
 
-class Workload(NamedTuple):
-    """One batch of episodes, each cut short after `steps`."""
-
-    episodes: int
-    steps: int
-
-
-# ALOHA's is small because gym-aloha draws slowly without a GPU.
-WORKLOADS = {"aloha_transfer_cube": Workload(2, 100), "pusht": Workload(50, 300)}
-
-
 class Seconds(NamedTuple):
-    """What LeRobot reports for its episodes and videos, and the whole command with its start-up."""
+    """A whole command's time on the clock, and on all cores together."""
 
-    evaluation: float
-    command: float
+    wall: float
+    cpu: float
 
 
-def run(*command: object) -> None:
-    """Run a command, and show its output only if it fails."""
-    done = subprocess.run([*map(str, command)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def run(*command: object, **variables: str) -> None:
+    """Run a command with further environment variables, and show its output only if it fails."""
+    words, environment = [*map(str, command)], os.environ | variables
+    done = subprocess.run(words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         raise RuntimeError(f"{done.args} ended with status {done.returncode}:\n{done.stdout}")
 
@@ -76,13 +70,46 @@ def small_checkpoint(task: str, folder: Path, *record_options: object, run: Call
     return folder / "train/checkpoints/last/pretrained_model"
 
 
-def time_evaluation(python: list[str], *arguments: str) -> Seconds:
-    run(*python, "-c", "import lerobot.scripts.lerobot_eval")  # any installing and compiling to bytecode is not timed
-    with tempfile.TemporaryDirectory() as out:
-        start = time.perf_counter()
-        run(*python, "-m", "lerobot.scripts.lerobot_eval", *arguments, f"--output_dir={out}")
-        command = time.perf_counter() - start
-        return Seconds(json.loads(Path(out, "eval_info.json").read_text())["overall"]["eval_s"], command)
+def random_checkpoint(task: jaxenvs.Task, folder: Path, kind: str = "act", **settings: Any) -> Path:
+    """Save an untrained policy for a task's images and "agent_pos". Its actions stay near where the robot starts."""
+    import torch
+    from lerobot.configs import FeatureType, PolicyFeature
+    from lerobot.policies import get_policy_class, make_policy_config, make_pre_post_processors
+
+    images = (
+        [f"observation.images.{camera}" for camera in task.cameras] if task.pixels_by_camera else ["observation.image"]
+    )
+    state = np.array(task.state_obs(task.reset(jaxenvs.keys(0))[0])["agent_pos"])
+    action = state if task.absolute_actions else np.zeros(task.action_space.shape)
+    spread = (task.action_space.high - task.action_space.low) / 10
+    moments = {"observation.state": (state, np.ones_like(state)), "action": (action, spread)}
+    moments |= dict.fromkeys(images, (np.full((3, 1, 1), 0.45), np.full((3, 1, 1), 0.22)))
+    stats = {
+        name: {
+            key: torch.tensor(value, dtype=torch.float32)
+            for key, value in {"mean": mean, "std": std, "min": mean - std, "max": mean + std}.items()
+        }
+        for name, (mean, std) in moments.items()
+    }
+    inputs = {name: PolicyFeature(FeatureType.VISUAL, (3, *task.image_size)) for name in images}
+    features = {
+        "input_features": inputs | {"observation.state": PolicyFeature(FeatureType.STATE, state.shape)},
+        "output_features": {"action": PolicyFeature(FeatureType.ACTION, action.shape)},
+    }
+    config = make_policy_config(kind, **features | settings, pretrained_backbone_weights=None)
+    torch.manual_seed(0)
+    for part in (get_policy_class(kind)(config), *make_pre_post_processors(config, dataset_stats=stats)):
+        part.save_pretrained(folder)
+    return folder
+
+
+def timed(*command: object, **variables: str) -> Seconds:
+    def now() -> np.ndarray:
+        return np.array([time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])])
+
+    start = now()
+    run(*command, **variables)
+    return Seconds(*(now() - start).tolist())
 
 
 def reference_python(package: str) -> list[str]:
@@ -92,32 +119,44 @@ def reference_python(package: str) -> list[str]:
     return ["uv", "run", "--quiet", "--isolated", "--no-project", f"--python={sys.executable}", pins, *same, "python"]
 
 
-def measure(report: harness.Report, task: str, workload: Workload, checkpoint: Path) -> None:
-    shared = [f"--policy.path={checkpoint}", f"--eval.max_episode_steps={workload.steps}"]
-    shared += [f"--eval.n_episodes={workload.episodes}", f"--eval.batch_size={workload.episodes}"]
-    ours = time_evaluation([sys.executable], *shared, *OURS, f"--env.task={task}", "--eval.use_async_envs=false")
-
-    reference = jaxenvs.make(task).reference_package
-    package = reference.package
-    shared += [f"--env.type={package}", f"--env.task={reference.id}"]
-    modes = ["false", "true"] if machine.usable_cores() > 1 else ["false"]
-    runs = [time_evaluation(reference_python(package), *shared, f"--eval.use_async_envs={mode}") for mode in modes]
-    for timed, seconds, theirs in zip(Seconds._fields, ours, map(min, zip(*runs, strict=True)), strict=True):
-        case = {"task": task, **workload._asdict(), "timed": timed}
-        report.add(**case, reference_seconds=theirs, jaxenvs_seconds=seconds, speedup=theirs / seconds)
+def time_lerobot(python: list[str], *arguments: str) -> Seconds:
+    run(*python, "-c", "import lerobot.scripts.lerobot_eval")  # any installing and compiling to bytecode is not timed
+    with tempfile.TemporaryDirectory() as out:
+        return timed(*python, "-m", "lerobot.scripts.lerobot_eval", *arguments, f"--output_dir={out}")
 
 
 def main() -> None:
     parser = harness.argument_parser(__doc__, "lerobot_eval")
-    parser.add_argument("--tasks", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--episodes", type=int, help="in one batch; default: 2 for ALOHA, 50 for PushT")
-    parser.add_argument("--steps", type=int, help="the most in an episode; default: 100 for ALOHA, 300 for PushT")
+    parser.add_argument("--task", choices=TASKS, default=TASKS[0])
+    parser.add_argument("--episodes", type=int, default=10, help="in one batch; default: %(default)s")
+    parser.add_argument("--bridge", action="store_true", help="also time lerobot-eval on jaxenvs")
     args = parser.parse_args()
-    report = harness.Report(args.out)
-    for task in args.tasks:
-        workload = Workload(args.episodes or WORKLOADS[task].episodes, args.steps or WORKLOADS[task].steps)
-        with tempfile.TemporaryDirectory() as folder:
-            measure(report, task, workload, small_checkpoint(task, Path(folder)))
+    report, task = harness.Report(args.out), jaxenvs.make(args.task)
+    reference = task.reference_package
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint = random_checkpoint(task, Path(folder, "act"))
+        shared = (
+            f"--policy.path={checkpoint}",
+            f"--eval.n_episodes={args.episodes}",
+            f"--eval.batch_size={args.episodes}",
+        )
+        apart = f"--eval.use_async_envs={str(machine.usable_cores() > 1).lower()}"
+        env = f"--env.type={reference.package}", f"--env.task={reference.id}"
+        theirs = time_lerobot(reference_python(reference.package), *shared, *env, apart)
+
+        def add(command: str, seconds: Seconds) -> None:
+            times = {"seconds": seconds.wall, "cpu_seconds": seconds.cpu}
+            ratios = {"speedup": theirs.wall / seconds.wall, "cpu_speedup": theirs.cpu / seconds.cpu}
+            report.add(task=args.task, episodes=args.episodes, command=command, **times, **ratios)
+
+        add(f"lerobot-eval on gym-{reference.package}", theirs)
+        ours = sys.executable, "-m", "jaxenvs", "eval", args.task, "--policy", checkpoint, "--episodes", args.episodes
+        caches = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/jax", "WARP_CACHE_PATH": f"{folder}/warp"}
+        for command in ("jaxenvs eval, first on a machine", "jaxenvs eval"):
+            add(command, timed(*ours, **caches))
+        if args.bridge:
+            env = *OURS, f"--env.task={args.task}", "--eval.use_async_envs=false"
+            add("lerobot-eval on jaxenvs", time_lerobot([sys.executable], *shared, *env))
 
 
 if __name__ == "__main__":

@@ -4,9 +4,17 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from jaxenvs.cli import check, hashes, interrupts, listing, record, run, train
+from jaxenvs.cli import check, eval, hashes, interrupts, listing, record, run, train
 
-_COMMANDS = {"list": listing, "run": run, "train": train, "record": record, "check": check, "hashes": hashes}
+_COMMANDS = {
+    "list": listing,
+    "run": run,
+    "train": train,
+    "eval": eval,
+    "record": record,
+    "check": check,
+    "hashes": hashes,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

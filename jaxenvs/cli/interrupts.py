@@ -12,6 +12,8 @@ from typing import Any, NoReturn
 
 from jaxenvs._internal import files
 
+_STOPPING = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+
 
 def report() -> int:
     """Say that the command was interrupted, and return its exit status."""
@@ -19,14 +21,21 @@ def report() -> int:
     return 130
 
 
-def immediate() -> contextlib.AbstractContextManager[None]:
-    """Return a context in which Ctrl-C ends the process at once. Write files there through `files.replacing`."""
+def immediate(last_act: Callable[[], None] | None = None) -> contextlib.AbstractContextManager[None]:
+    """Return a context in which Ctrl-C ends the process at once. Write files there through `files.replacing`.
+
+    A `last_act` is done first, and then also for the other signals that ask us to stop. It must not call JAX.
+    """
 
     def stop(*_: Any) -> NoReturn:
         files.remove_litter()
-        os._exit(report())
+        try:
+            if last_act:
+                last_act()
+        finally:
+            os._exit(report())
 
-    return _handling([signal.SIGINT], stop)
+    return _handling(_STOPPING if last_act else [signal.SIGINT], stop)
 
 
 @contextlib.contextmanager
@@ -38,7 +47,7 @@ def deferred() -> Iterator[Callable[[], None]]:
         if received:
             raise KeyboardInterrupt
 
-    with _handling([signal.SIGINT, signal.SIGTERM, signal.SIGHUP], lambda number, _: received.append(number)):
+    with _handling(_STOPPING, lambda number, _: received.append(number)):
         yield check
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -60,9 +61,9 @@ def evaluate(
     with loaded.player(_finite(make(env, **loaded.options_with({})) if isinstance(env, str) else env)) as player:
         count = player.batch_size(len(seeds)) if num_envs is None else num_envs
         evaluation = Evaluation(player, seeds, count)
-        films = None if failures is None else Failures(player.env, failures, max_films)
+        films = [] if failures is None else [Failures(player.env, failures, max_films)]
         try:
-            return watched(evaluation, films, disable=None if progress is None else not progress)
+            return watched(evaluation, *films, disable=None if progress is None else not progress)
         except BaseException as error:
             with contextlib.suppress(AttributeError):  # the error's class may have a property of that name
                 error.results = evaluation.results  # type: ignore[attr-defined]
@@ -70,16 +71,16 @@ def evaluate(
             raise
 
 
-def watched(evaluation: Evaluation, films: Failures | None, **labels: Any) -> Results:
-    """Play an evaluation with a progress bar, which takes `labels`."""
+def watched(evaluation: Evaluation, *watchers: Callable[..., None], **labels: Any) -> Results:
+    """Play an evaluation with a progress bar, which takes `labels`. Each watcher is given what its `steps` yield."""
     with tqdm(total=len(evaluation.seeds), unit="episode", miniters=0, smoothing=0, **labels) as bar:
         step = 0
         for seeds, progress, last in evaluation.steps():
             bar.set_postfix_str("" if last else f"step {step}", refresh=False)
             bar.update(evaluation.ended - bar.n)
             step = 0 if last else step + 1
-            if films:
-                films.add(seeds, progress, last)
+            for watcher in watchers:
+                watcher(seeds, progress, last)
     return evaluation.results
 
 

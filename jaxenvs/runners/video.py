@@ -136,7 +136,7 @@ class Failures:
         self._states: list[State] = []
         self._folder.mkdir(parents=True, exist_ok=True)
 
-    def add(self, seeds: Sequence[int], progress: Progress, last: bool) -> None:
+    def __call__(self, seeds: Sequence[int], progress: Progress, last: bool) -> None:
         """Take in what `Evaluation.steps` yields."""
         if not self._left:
             return
