@@ -141,7 +141,7 @@ def _films(args: argparse.Namespace, env: Task, label: str) -> list[Failures]:
 
 @contextlib.contextmanager
 def _kept(report: Report, out: Path | None) -> Iterator[Any]:
-    """Save the report at the end, or whatever there is of it on an error or a signal. Give a watcher that saves it too."""
+    """Save the report at the end, or what there is of it on an error or a signal. Give a watcher that saves too."""
     saved = time.monotonic()
 
     def save_at_times(seeds: Any, progress: Any, last: bool) -> None:

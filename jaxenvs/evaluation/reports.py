@@ -124,4 +124,5 @@ def _cells(run: dict[str, Any]) -> dict[str, str]:
 
 def _only(run: dict[str, Any], seeds: list[int]) -> str:
     more = f" and {len(seeds) - _MOST_SEEDS_SHOWN} more" if len(seeds) > _MOST_SEEDS_SHOWN else ""
-    return f"Seeds on which only {run['policy']} succeeded: {', '.join(map(str, seeds[:_MOST_SEEDS_SHOWN])) or 'none'}{more}."
+    listed = ", ".join(map(str, seeds[:_MOST_SEEDS_SHOWN])) or "none"
+    return f"Seeds on which only {run['policy']} succeeded: {listed}{more}."

@@ -73,6 +73,7 @@ def test_policies_are_compared_seed_by_seed(capsys, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_robustness_table_has_each_option_and_then_all(capsys):
     assert evaluate("--episodes 10 --robustness") == 0
     found = [(row["randomize"], row["success"], row["won/lost"]) for row in table(capsys.readouterr().out)]
@@ -91,11 +92,11 @@ def test_set_reaches_the_task_in_eval_and_in_run(capsys):
 
 
 @pytest.mark.parametrize(("words", "file"), [("--out kept.json", "kept.json"), ("", "eval_walk_2.json")])
-def test_the_finished_episodes_outlive_a_server(words, file, capsys, tmp_path):
+def test_the_finished_episodes_outlive_a_server(words, file, capfd, tmp_path):
     (tmp_path / "eval_walk_1.json").write_text("earlier")
     with serving(lambda request: None if request["state"][0] == 2 else walking(request)) as (url, _):
         assert evaluate(f"--policy {url} --policy-set api_key=sesame {words}") == 2
-    err = capsys.readouterr().err
+    err = capfd.readouterr().err
     assert f"The 2 episodes that had ended are in {file}" in err and "closed the connection" in err.splitlines()[-1]
     kept = json.loads(text := (tmp_path / file).read_text())
     assert [row["seed"] for row in kept["episodes"]] == [1000, 1001]

@@ -76,7 +76,7 @@ def walking(request):
 
 @contextlib.contextmanager
 def serving(answer=walking):
-    """Give the address of a server on loopback, and its requests. `answer` gives a dict, a raw message, or None to die."""
+    """Give the address of a server on loopback, and its requests. `answer` gives a dict, a message, or None to die."""
     requests = []
 
     def unpacked(entries):
