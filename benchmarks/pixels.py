@@ -20,7 +20,7 @@ from benchmarks import harness, workloads
 from jaxenvs._internal import machine
 from jaxenvs.bridges.gymnasium import GymVectorEnv
 from jaxenvs.bridges.torch import TorchEnv
-from jaxenvs.native.warp_calls import record
+from jaxenvs.native.warp_graphs import record
 
 EPISODES = 8
 REFERENCE_STEPS = 40

@@ -11,15 +11,18 @@ from typing import Any
 import mujoco
 import numpy as np
 import warp as wp
-from mujoco.mjx.third_party.mujoco_warp._src import math, ray, render, types
+from mujoco.mjx.third_party.mujoco_warp._src import bvh, math, ray, render, types
 
 from jaxenvs.native.warp_graphs import replaced
 
 # `mujoco_warp.render` casts every sample of every pixel and takes no list of rays, so the renderer calls its parts.
-quat_to_mat, ray_box, geom_color, vertex_normal = math.quat_to_mat, ray.ray_box, ray.geom_color, render.vertex_normal
+quat_to_mat, geom_color, vertex_normal = math.quat_to_mat, ray.geom_color, render.vertex_normal
 make_cast_ray, make_compute_lighting = render._make_cast_ray, render._make_compute_lighting
 DEFAULT_SPECULAR, DEFAULT_SHININESS = render.DEFAULT_MAT_SPECULAR, render.DEFAULT_MAT_SHININESS_EXPONENT
 MAX_SHININESS = render.MAX_SHININESS
+
+make_ray_primitive, ray_mesh, ray_mesh_any = ray.make_ray_primitive, ray.ray_mesh_with_bvh, ray.ray_mesh_with_bvh_anyhit
+build_mesh_bvh, build_hfield_bvh = bvh.build_mesh_bvh, bvh.build_hfield_bvh
 
 EqType = types.EqType  # the kinds of equality that MJX simulates
 

@@ -13,14 +13,12 @@ import warp as wp
 
 from jaxenvs.native import mjx_private
 from jaxenvs.rendering import patterns, rays
+from jaxenvs.rendering.inputs import COLOURING
 from jaxenvs.rendering.patterns import Pattern
-from jaxenvs.rendering.rays import Geometry, Hit, Targets
+from jaxenvs.rendering.rays import Geometry, Hit
 from jaxenvs.rendering.visual import DIRECTIONAL, Visual
 
 wp.set_module_options({"enable_backward": False})
-
-VARIED = ("color", "texture", "light_turn", "light_gain")
-"""The entries of an `Appearance` that a `Palette` holds."""
 
 _FAINTEST = 7.0  # a highlight below exp(-7) changes no pixel
 _BACKGROUND_DISTANCE = 3.0  # in metres, of the sphere that a pattern on the background seems to be on
@@ -30,7 +28,17 @@ class Features(NamedTuple):
     """What a shader is compiled for. The rest costs nothing."""
 
     shadows: bool
-    varied: bool  # whether worlds differ in any of `VARIED`
+    varied: bool  # whether worlds differ in any of `COLOURING`
+
+
+@wp.struct
+class _Unread:
+    """Arrays that MJX's lighting takes for a shadow ray of its own, which it is told not to cast."""
+
+    pairs: wp.array[wp.vec2i]
+    floats: wp.array[float]
+    turns: wp.array[wp.mat33]
+    colours: wp.array[wp.vec4]
 
 
 @wp.struct
@@ -58,8 +66,7 @@ class Shading:
     Attributes:
         features: What `shader` needs to compile for.
         palette: What the shader reads. Copy the worlds' rows into the entries that are `varied`, then call `update`.
-        has_backdrop: Whether a still camera sees a still surface in one of just two colours, in every world and pose:
-            that of `palette`, or that of `sunless()` where something that moves is between it and the sun.
+        shadow_lights: By world, each light that casts shadows: its position and 1, or the direction toward it and 0.
     """
 
     def __init__(self, visual: Visual, data: Any, varied: Collection[str] = ()) -> None:
@@ -74,34 +81,29 @@ class Shading:
         palette.specular = wp.array(np.vstack([model.light_specular[shining], head.specular]), dtype=wp.vec3)
         palette.sun = int(np.flatnonzero(model.light_castshadow[shining]).max(initial=-1))
         palette.geom_segment = wp.array(visual.geom_segment, dtype=int)
-        for name in VARIED:
+        for name in COLOURING:
             kind = Palette.vars[name].type
             shape = (count * (name in varied), len(visual.segments))[: kind.ndim]
             setattr(palette, name, wp.zeros(shape, dtype=kind.dtype))
-        self.features = Features(palette.sun >= 0, any(name in varied for name in VARIED))
-        self.has_backdrop = not self.features.varied
+        self.features = Features(palette.sun >= 0, any(name in varied for name in COLOURING))
+        toward = -model.light_dir0[shining][palette.sun : palette.sun + 1]
+        self.shadow_lights = wp.array(np.tile(np.pad(toward, ((0, 0), (0, 1))), (count, 1, 1)), dtype=wp.vec4)
 
     def update(self) -> None:
         """Follow the worlds' poses and rows. It allocates nothing, so a graph can hold it."""
         if len(self.palette.light_turn):
-            wp.launch(_aim_lights, self.palette.direction.shape, [self.palette, self.data.light_xdir])
-
-    def sunless(self) -> Palette:
-        """Return the palette of a surface in the sun's shadow."""
-        dimmed = rays.gather(Palette, self.palette)
-        for name in ("diffuse", "specular"):
-            colours = getattr(dimmed, name).numpy().copy()
-            colours[dimmed.sun] = 0
-            setattr(dimmed, name, wp.array(colours, dtype=wp.vec3))
-        dimmed.sun = -1
-        return dimmed
+            inputs = [self.palette, self.data.light_xdir, self.shadow_lights]
+            wp.launch(_aim_lights, self.palette.direction.shape, inputs)
 
 
 @wp.kernel
-def _aim_lights(palette: Palette, light_xdir: wp.array2d[wp.vec3]) -> None:
+def _aim_lights(palette: Palette, light_xdir: wp.array2d[wp.vec3], shadow_lights: wp.array2d[wp.vec4]) -> None:
     world, lamp = wp.tid()
     turn = wp.quat_from_axis_angle(wp.normalize(palette.light_turn[world]), wp.length(palette.light_turn[world]))
-    palette.direction[world, lamp] = wp.quat_rotate(turn, light_xdir[world, palette.light[lamp]])
+    beam = wp.quat_rotate(turn, light_xdir[world, palette.light[lamp]])
+    palette.direction[world, lamp] = beam
+    if lamp == palette.sun:
+        shadow_lights[world, 0] = wp.vec4(-beam[0], -beam[1], -beam[2], 0.0)
 
 
 @wp.func
@@ -155,13 +157,13 @@ def _repaint(
 @functools.cache
 def shader(geom_types: tuple[int, ...], features: Features) -> wp.Function:
     """Return `shade`, compiled for these kinds of geom and these features alone."""
-    any_hit = rays.caster(geom_types, first_hit=True)
+    is_blocked = rays.blocked(geom_types)
     lighting = mjx_private.make_compute_lighting(mjx_private.make_cast_ray((), True))
     shadows, varied = features.shadows, features.varied
 
     @wp.func
     def shade(
-        g: Geometry, everything: Targets, palette: Palette, world: int, camera: int, pixel_size: float,
+        g: Geometry, palette: Palette, world: int, camera: int, tile: int, pixel_size: float,
         origin: wp.vec3, direction: wp.vec3, hit: Hit,
     ) -> wp.vec3:  # fmt: skip
         """Return the colour, from 0 to 1, of a camera's ray whose nearest hit is this, which may be none.
@@ -195,16 +197,16 @@ def shader(geom_types: tuple[int, ...], features: Features) -> wp.Function:
                 gloss = g.mat_specular[0, material]
                 shininess = g.mat_shininess[0, material] * mjx_private.MAX_SHININESS
                 diffuse += wp.vec3(g.mat_emission[0, material])
-            specular = wp.vec3()
+            specular, no = wp.vec3(), _Unread()
             for lamp in range(palette.diffuse.shape[0]):
                 beam = -g.cam_xmat[world, camera][:, 2]
                 if lamp < palette.light.shape[0]:
                     beam = palette.direction[world, lamp]
                 scattered, reflected = lighting(
-                    g.geom_type, g.geom_dataid, g.geom_matid, g.geom_size, g.geom_rgba, g.flex_vertadr, g.flex_edge,
-                    g.flex_radius, g.mat_rgba, g.geom_xpos, g.geom_xquat, g.flexvert_xpos, False, wp.uint64(0), 0, 0, 0,
-                    g.geom_type, world, g.mesh_bvh_id, g.mesh_bvh_rot, g.hfield_bvh_id, g.flex_rgba,
-                    g.flex_geom_flexid, g.flex_geom_edgeid, g.flex_bvh_id, g.flex_group_root,
+                    g.geom_type, g.geom_dataid, g.geom_matid, g.geom_size, g.geom_rgba, g.geom_type, no.pairs,
+                    no.floats, g.mat_rgba, g.geom_xpos, g.geom_xquat, g.geom_xpos, False, wp.uint64(0), 0, 0, 0,
+                    g.geom_type, world, g.trees, no.turns, g.trees, no.colours, g.geom_type, g.geom_type, g.trees,
+                    g.geom_dataid,
                     lightactive=True, lighttype=DIRECTIONAL, lightcastshadow=False, lightpos=origin,
                     lightdir=beam, lightattenuation=wp.vec3(), lightcutoff_rad=0.0, lightexp=0.0,
                     lightdiff=palette.diffuse[lamp], lightspec=palette.specular[lamp], normal=normal,
@@ -214,7 +216,7 @@ def shader(geom_types: tuple[int, ...], features: Features) -> wp.Function:
                 )  # fmt: skip
                 if wp.static(shadows):
                     if lamp == palette.sun and wp.dot(normal, beam) < 0.0:
-                        if any_hit(g, everything, world, point + 1.0e-4 * normal, -beam, 1.0e8).geom >= 0:
+                        if is_blocked(g, world, g.slots, 0, point + 1.0e-4 * normal):
                             continue
                 if hit.mesh >= 0 and wp.max(scattered) > 0.0:
                     strength = wp.dot(hit.weights, _highlights(to_eye, normals, beam, shininess))

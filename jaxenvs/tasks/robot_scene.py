@@ -175,7 +175,8 @@ class RobotScene(MujocoTask):
 
     def draw(self, world: World, camera: str, size: Size, depth: bool) -> Picture:
         shown = self.display(world, camera)
-        return rendering.draw(shown.visual, shown.qpos, camera, size, depth)
+        options: dict[str, Any] = {"segmentation": self.segmentation, "appearance": shown.appearance}
+        return rendering.draw(shown.visual, shown.qpos, camera, size, depth, **options)
 
     def calibration(self, world: World, camera: str, size: Size) -> tuple[jax.Array, jax.Array]:
         shown = self.display(world, camera)

@@ -91,7 +91,7 @@ def compile_all(folder):
         env = jaxenvs.make(task)
         engine_mjx._recorded(env.scene, (), env.scene.substeps, True, 64)
         qpos, images = wp.zeros((1, seen.model.nq)), (wp.zeros((1, *size, 3), dtype=wp.uint8), wp.zeros((1, *size)))
-        renderer._Renderer(seen, size, 1).draw(env.cameras[0], qpos, *images)
+        renderer.Renderer(seen, size, 1, ("qpos",)).draw(env.cameras[0], qpos, *images, None)
     with mock.patch.object(mjw, "forward"):  # only the sensors' kernels are of a new kind
         engine_mjx.Batch(test_sensors.scene(), (), True, 64).finish()
     for module, block_dim in {(kernel.module, block_dim) for kernel, block_dim in launched}:

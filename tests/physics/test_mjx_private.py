@@ -20,6 +20,10 @@ def test_no_other_file_imports_them():
     assert files == ["mjx_private.py"]
 
 
+BOX = int(mujoco.mjtGeom.mjGEOM_BOX)
+ray_box = mjx_private.make_ray_primitive((BOX,))
+
+
 @wp.kernel(enable_backward=False)
 def probe(
     quat: wp.quat,
@@ -33,7 +37,7 @@ def probe(
         out[row] = turn[row]
     for ray in range(3):  # from outside, from inside, and past it
         origin = wp.vec3(wp.where(ray == 2, 5.0, 0.0), 0.0, wp.where(ray == 1, 2.0, 0.0))
-        distance, _sides, _normal = mjx_private.ray_box(2.0 * up, turn, wp.vec3(0.3, 0.4, 0.5), origin, up)
+        distance, _normal = ray_box(2.0 * up, turn, wp.vec3(0.3, 0.4, 0.5), origin, up, BOX)
         out[3][ray] = distance
     out[4] = mjx_private.vertex_normal(wp.vec3(0.28, 0.0, 0.96), up)
     out[5] = mjx_private.vertex_normal(wp.vec3(0.8, 0.0, 0.6), up)

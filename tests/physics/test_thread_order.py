@@ -21,7 +21,7 @@ import jaxenvs
 from benchmarks import workloads
 from jaxenvs import rendering
 from jaxenvs.physics import engine_mjx
-from jaxenvs.rendering import renderer
+from jaxenvs.rendering import calls, renderer
 from tests.helpers import assert_same_bits, run_python, visual
 
 pytestmark = pytest.mark.slow
@@ -84,7 +84,7 @@ def solver_inputs(task, max_rows, rows, deterministic):
 def pictures(qpos):
     """Return images by a still and by a moving camera, and the order in which the last one's edges were queued."""
     made = []
-    with mock.patch.object(renderer, "_renderers", lambda *key: made.append(renderer._Renderer(*key)) or made[-1]):
+    with mock.patch.object(calls, "_renderers", lambda *key: made.append(renderer.Renderer(*key)) or made[-1]):
         found = [
             jax.device_get(
                 jax.vmap(lambda q, view=view: rendering.draw(visual("aloha_insertion"), q, *view, True))(qpos)

@@ -10,7 +10,7 @@ import warp as wp
 from numpy.testing import assert_array_equal
 
 import jaxenvs
-from jaxenvs.rendering import renderer
+from jaxenvs.rendering import calls, renderer
 from jaxenvs.transforms import ActionRepeat, AutoReset, Compose, DeltaAction, FrameStack
 from tests.helpers import slow_but, with_physics
 
@@ -36,8 +36,8 @@ def part(tree, index):
 @pytest.fixture
 def drawn(monkeypatch):
     """Return the list of the cameras that the ray caster is called for."""
-    cameras, draw = [], renderer._Renderer.draw
-    monkeypatch.setattr(renderer._Renderer, "draw", lambda *args: (cameras.append(args[1]), draw(*args)))
+    cameras, draw = [], renderer.Renderer.draw
+    monkeypatch.setattr(renderer.Renderer, "draw", lambda *args: (cameras.append(args[1]), draw(*args)))
     return cameras
 
 
@@ -52,7 +52,7 @@ def test_an_image_is_the_same_in_any_batch_and_under_scan(task):
 def test_a_batch_drawn_in_overlapping_parts_is_the_same(monkeypatch, drawn):
     env, states, images = six_worlds("aloha_insertion")
     drawn.clear()
-    monkeypatch.setattr(renderer, "_MOST_WORLDS", 2)
+    monkeypatch.setattr(calls, "_MOST_WORLDS", 2)
     assert_array_equal(jax.vmap(env.render)(part(states, slice(5))), images[:5])
     assert len(drawn) == 3
 
@@ -95,10 +95,10 @@ def test_each_camera_is_drawn_once_per_agent_step_and_only_if_it_is_read(drawn):
 
 def test_scratch_space_is_freed_and_made_again(monkeypatch):
     env, states, images = six_worlds("aloha_insertion")
-    monkeypatch.setattr(renderer, "_renderers", renderer.ScratchCache(renderer._Renderer, capacity=1))
+    monkeypatch.setattr(calls, "_renderers", calls.ScratchCache(renderer.Renderer, capacity=1))
     for count in (6, 1, 6):
         assert_array_equal(jax.vmap(env.render)(part(states, slice(count))), images[:count])
-    assert len(renderer._renderers.by_device[wp.get_device().alias]) == 1
+    assert len(calls._renderers.by_device[wp.get_device().alias]) == 1
 
 
 @pytest.mark.gpu

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from jaxenvs import rendering
-from jaxenvs.rendering import renderer
+from jaxenvs.rendering import calls, renderer
 from tests.helpers import visual
 
 
@@ -15,17 +15,25 @@ def pictures(monkeypatch, visual, camera, size, worlds, change=lambda used: None
     made = []
 
     def build(*arguments):
-        made.append(renderer._Renderer(*arguments))
+        made.append(renderer.Renderer(*arguments))
         change(made[-1])
         return made[-1]
 
-    monkeypatch.setattr(renderer, "_renderers", build)
+    monkeypatch.setattr(calls, "_renderers", build)
     model = visual.model
     spread = np.full(model.nq, 0.1)
     spread[model.jnt_qposadr[model.jnt_limited]] = np.ptp(model.jnt_range[model.jnt_limited], axis=1) / 4
     qpos = np.random.default_rng(0).normal(model.qpos0, spread, (worlds, model.nq))
     picture = jax.device_get(jax.vmap(lambda qpos: rendering.draw(visual, qpos, camera, size, depth=True))(qpos))
     return picture, made[0]
+
+
+def mark_everything(used):
+    update = used.culling.update
+    used.culling.update = lambda *arguments, **options: (
+        update(*arguments, **options),
+        used.culling.marks.fill_(2**32 - 1),
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,10 +44,10 @@ def pictures(monkeypatch, visual, camera, size, worlds, change=lambda used: None
         ("xarm_peg_in_box", "camera0", (84, 84), 24),
     ],
 )
-def test_leaving_out_tiles_changes_no_pixel(monkeypatch, task, camera, size, worlds):
+def test_leaving_out_tiles_and_geoms_changes_no_pixel(monkeypatch, task, camera, size, worlds):
     scene = (monkeypatch, visual(task), camera, size, worlds)
     ours, used = pictures(*scene)
-    whole, thorough = pictures(*scene, lambda used: used.movers.half_size.fill_(100.0))
+    whole, thorough = pictures(*scene, mark_everything)
     assert thorough.canvas.chosen.numpy().all()
     assert used.canvas.chosen.numpy().mean() < 0.65
     assert_array_equal(ours.rgb, whole.rgb)
@@ -50,6 +58,7 @@ def test_leaving_out_tiles_changes_no_pixel(monkeypatch, task, camera, size, wor
 def test_sharing_rays_between_pixels_changes_little(monkeypatch, camera):
     scene = (monkeypatch, visual("aloha_insertion"), camera, (361, 403), 2)
     ours, _ = pictures(*scene)
-    exact, _ = pictures(*scene, lambda used: setattr(used.canvas, "cell", 1))
+    monkeypatch.setattr(renderer, "_FINE_HEIGHT", 4096)
+    exact, _ = pictures(*scene)
     assert 0 < np.square(np.float64(ours.rgb) - exact.rgb).mean() < 0.5
     assert np.isclose(ours.depth, exact.depth, rtol=0.005).mean() > 0.999

@@ -1,0 +1,77 @@
+"""The renderer's calls from JAX into Warp. Each takes the worlds' rows, and works through a large batch in parts."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import warp as wp
+
+from jaxenvs.native.warp_calls import ScratchCache, jax_function
+from jaxenvs.rendering.lenses import intrinsics
+from jaxenvs.rendering.poses import Poses
+from jaxenvs.rendering.renderer import Renderer
+from jaxenvs.rendering.sizes import Size
+from jaxenvs.rendering.visual import Visual
+
+_CACHED_BATCHES = 6
+
+# These bound the scratch space of a part, which still fills a GPU.
+_MOST_BYTES = 2**29
+_MOST_WORLDS = 4096
+
+_renderers, _poses = ScratchCache(Renderer, _CACHED_BATCHES), ScratchCache(Poses, _CACHED_BATCHES)
+
+
+def pictures(
+    visual: Visual, camera: str, size: Size, given: tuple[str, ...], depth: bool, segmentation: bool
+) -> Callable[[jax.Array], Any]:
+    """Return the function from rows to their colours, depths and segments. What is not asked for is None."""
+    index = wp.uint8 if len(visual.segments) <= 256 else wp.int32
+    fitting = max(1, _MOST_BYTES // Renderer.world_bytes(visual, size))
+
+    def render(
+        rows: wp.array2d[float],
+        rgb: wp.array4d[wp.uint8],
+        depths: wp.array3d[float],
+        segments: wp.array3d[index],  # type: ignore[valid-type]
+    ) -> None:
+        for part in _parts(len(rows), min(fitting, _MOST_WORLDS)):
+            used = _renderers(visual, size, part.stop - part.start, given)
+            asked = depths[part] if depth else None, segments[part] if segmentation else None
+            used.draw(camera, rows[part], rgb[part], *asked)
+
+    call = jax_function(render, num_outputs=3)
+
+    def batch(rows: jax.Array) -> Any:
+        whole, unused = (len(rows), *size), (1, 1, 1)
+        dims = {"rgb": (*whole, 3), "depths": whole if depth else unused, "segments": whole if segmentation else unused}
+        rgb, depths, segments = call(_padded(rows), output_dims=dims)
+        return rgb, depths if depth else None, segments if segmentation else None
+
+    return batch
+
+
+def matrices(visual: Visual, camera: str, size: Size, given: tuple[str, ...]) -> Callable[[jax.Array], Any]:
+    """Return the function from rows to their intrinsics and their camera-to-world poses."""
+    index, lens = visual.model.camera(camera).id, wp.vec4(*intrinsics(visual.model, camera, size))
+
+    def locate(rows: wp.array2d[float], inner: wp.array[wp.mat33], outer: wp.array[wp.mat44]) -> None:
+        for part in _parts(len(rows), _MOST_WORLDS):
+            _poses(visual, part.stop - part.start, given).matrices(rows[part], index, lens, inner[part], outer[part])
+
+    call = jax_function(locate, num_outputs=2)
+    return lambda rows: tuple(call(_padded(rows), output_dims=len(rows)))
+
+
+def _parts(count: int, most: int) -> Iterator[slice]:
+    """Yield slices of one length that cover a batch. The last may overlap."""
+    worlds = math.ceil(count / math.ceil(count / most))
+    for start in (*range(0, count - worlds, worlds), count - worlds):
+        yield slice(start, start + worlds)
+
+
+def _padded(rows: jax.Array) -> jax.Array:
+    """Return rows that are not empty even if a scene has no joint, since Warp cannot slice an empty array."""
+    return rows if rows.shape[1] else jnp.zeros((len(rows), 1), rows.dtype)
