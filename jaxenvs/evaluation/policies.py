@@ -32,11 +32,13 @@ class LoadedPolicy:
         name: What reports call it.
         player: Returns its player in an environment, or raises ValueError if it cannot play there.
         options_with: Returns the options of `make` that it needs, with those that it is given.
+        folder: Where its weights were read from, if that is a folder of the user's.
     """
 
     name: str
     player: Callable[[Env], Player]
     options_with: Callable[[Mapping[str, Any]], dict[str, Any]] = dict
+    folder: Path | None = None
 
 
 def load(policy: Any, task: str | None, seed: int, settings: Mapping[str, Any]) -> LoadedPolicy:
@@ -63,11 +65,12 @@ def load(policy: Any, task: str | None, seed: int, settings: Mapping[str, Any]) 
     if word and (Path(word) / checkpoint.CHECKPOINT).exists():
         _check_settings(settings, ())
         saved = checkpoint.load(word, task)
-        return LoadedPolicy(word, functools.partial(_trained_player, saved), saved.options_with)
+        return LoadedPolicy(word, functools.partial(_trained_player, saved), saved.options_with, Path(word))
     if source := word.removeprefix(_HUB) if word.startswith(_HUB) else word and _lerobot_folder(Path(word)):
         from jaxenvs.bridges.lerobot.policy import LeRobotPlayer, load_checkpoint
 
-        return LoadedPolicy(word, functools.partial(LeRobotPlayer, load_checkpoint(source, seed, settings)))
+        player = functools.partial(LeRobotPlayer, load_checkpoint(source, seed, settings))
+        return LoadedPolicy(word, player, folder=None if word.startswith(_HUB) else Path(source))
     if word and Path(word).is_dir():
         raise FileNotFoundError(
             f"{word} has no {checkpoint.CHECKPOINT}, as `jaxenvs train --out` writes, and no config.json of a LeRobot "

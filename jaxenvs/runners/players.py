@@ -77,6 +77,9 @@ class Player(abc.ABC):
         batches = -(-episodes // self.most_worlds)
         return -(-episodes // batches)
 
+    def reseed(self, seed: int) -> None:  # noqa: B027
+        """Make the policy's noise from here on depend on this seed alone, if it does not come from the worlds' keys."""
+
     def play(self, seeds: Seeds, spawns: np.ndarray | None = None) -> Iterator[Progress]:
         """Yield the worlds at their starts, and after each step until all the episodes have ended."""
         yield (progress := self.begin(seeds, spawns))

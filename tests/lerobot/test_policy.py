@@ -15,6 +15,7 @@ import jaxenvs
 from benchmarks.lerobot_eval import random_checkpoint
 from jaxenvs import cli
 from jaxenvs.bridges.lerobot.policy import LeRobotPlayer
+from jaxenvs.evaluation import policies
 from tests.lerobot.helpers import evaluate
 
 SIZE, STEPS = (32, 48), 10
@@ -121,8 +122,8 @@ def test_a_checkpoint_is_shown_the_cameras_and_the_state_that_it_names(shown, tm
 def test_pusht_s_state_is_told_from_its_keypoints_by_its_size(size, entry, tmp_path):
     env, inputs = jaxenvs.make("pusht"), {"observation.environment_state": PolicyFeature(FeatureType.ENV, (size,))}
     folder = random_checkpoint(env, tmp_path, input_features=inputs, **ACT)
-    player = jaxenvs.evaluation.policies.load(folder, "pusht", 0, {}).player(env)
-    assert {name: box.shape for name, box in player.shown.observation_space.items()} == {entry: (size,)}
+    space = policies.load(folder, "pusht", 0, {}).player(env).shown.observation_space
+    assert (list(space), space[entry].shape) == ([entry], (size,))
 
 
 def test_a_checkpoint_that_does_not_fit_is_refused(act, tmp_path):

@@ -23,9 +23,9 @@ from jaxenvs.bridges.instructions import told
 from jaxenvs.bridges.lerobot.config import JaxenvsConfig
 from jaxenvs.bridges.views import Shown
 from jaxenvs.core import Env, Observation
-from jaxenvs.rendering import as_size
 from jaxenvs.runners.host import HostPlayer
 from jaxenvs.runners.players import Progress
+from jaxenvs.tasks.registry import make, name_of
 
 # The policies whose `select_action` reads only the last `n_obs_steps` observations, and only when it has no action
 # queued. Any other is shown every frame.
@@ -114,6 +114,10 @@ class LeRobotPlayer(HostPlayer):
             part.reset()
         self._sentences = told(self.env, progress)
 
+    def reseed(self, seed: int) -> None:
+        with seeded_context(seed % 2**32):
+            self._generators = get_rng_state()
+
     def queued(self) -> int:
         return self._policy.count_queued_actions() if self._queues else 0
 
@@ -154,7 +158,7 @@ def _view(env: Env, features: Mapping[str, Any]) -> tuple[Shown, dict[str, str],
                 "the policy the setting rename_map."
             )
     cameras = {name: offered[name] for name, feature in features.items() if feature.type is FeatureType.VISUAL}
-    own_size = task.image_size != as_size("image_size", type(task).image_size)
+    own_size = not (registered := name_of(task)) or task.image_size != make(registered).image_size
     images = tuple(
         (camera, task.image_size if own_size else tuple(features[name].shape[1:])) for name, camera in cameras.items()
     )
