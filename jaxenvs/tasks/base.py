@@ -257,6 +257,8 @@ class Task(Traits):
         if self.depth:
             obs["depth"] = self._by_camera([picture.depth for picture in pictures])
         if self.segmentation:
+            if pictures[0].segmentation is None:
+                raise NotImplementedError(f"{type(self).__name__} has `segments`, but its `draw` gave no segmentation.")
             obs["segmentation"] = self._by_camera([picture.segmentation for picture in pictures])
         if self.obs_type == "pixels_agent_pos":
             obs["agent_pos"] = self.measure(world)["agent_pos"]
