@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -68,6 +69,17 @@ class BatchedEnv(Batch):
             actions = jnp.asarray(actions)
         self.check_actions(actions)
         return _step(self.env, state, actions)
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The names that the values of a "segmentation" stand for."""
+        return self.env.segments
+
+    def camera_matrices(
+        self, state: State, camera: str | None = None, size: int | Sequence[int] | None = None
+    ) -> tuple[jax.Array, jax.Array]:
+        """Return each world's intrinsics, `(num_envs, 3, 3)`, and its camera-to-world pose, `(num_envs, 4, 4)`."""
+        return jax.vmap(functools.partial(self.env.camera_matrices, camera=camera, size=size))(state)
 
 
 @batched()

@@ -224,7 +224,7 @@ def test_results_can_be_edited_and_the_env_pickled():
         (lambda: gym.make(PUSHT, obs_type="keypoints"), "Choose from: state, environment_state_agent_pos, pixels"),
         (lambda: gym.make(PUSHT, episode_length=5), "max_episode_steps in place of"),
         (lambda: gym.make(PUSHT, observation_width=0), "observation_width"),
-        (lambda: gym.make("jaxenvs/AlohaInsertion-v0", depth=True), "no place for depth"),
+        (lambda: gym.make(PUSHT, image_size=8, observation_width=9), "observation_width is given twice"),
         (lambda: make_vec(render_mode="ansi"), "Choose from: rgb_array, None"),
         (lambda: make_vec(autoreset_mode="same"), "Choose from: NextStep, SameStep, Disabled"),
         (lambda: gym.make_vec(PUSHT, max_episode_steps=0), "max_episode_steps"),

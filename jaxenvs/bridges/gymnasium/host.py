@@ -1,7 +1,7 @@
 """What the single and the vector environment share: worlds whose results are in NumPy."""
 
 import functools
-from collections.abc import Callable
+import zlib
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -14,9 +14,10 @@ from jaxenvs._internal.forks import refuse_fork
 from jaxenvs._internal.values import replaced
 from jaxenvs.bridges.gymnasium.generators import Generators
 from jaxenvs.bridges.gymnasium.settings import Settings
-from jaxenvs.core import Env, State, TimeStep
+from jaxenvs.core import State, TimeStep
 from jaxenvs.core.compiling import jit_by_env
 from jaxenvs.runners.worlds import Seed, Worlds
+from jaxenvs.tasks.base import TaskState
 from jaxenvs.tasks.capacity import observation_bytes
 from jaxenvs.tasks.seeding import reference_spawns
 
@@ -41,13 +42,14 @@ class HostWorlds:
 
     Attributes:
         generators: Each world's `np_random`.
+        begun: Whether they have been reset.
         options: Each world's value of the reference package's `world_options`, by name.
     """
 
     def __init__(self, settings: Settings, num_envs: int) -> None:
-        env, entry = settings.env, settings.view.entry
+        env, entry = settings.env, settings.entry
         self.settings = settings
-        self._worlds = Worlds(env, num_envs, host_bytes=_HOST_COPIES * observation_bytes(env))
+        self._worlds = Worlds(env, num_envs, host_bytes=_HOST_COPIES * observation_bytes(env), fetch=_copied)
         self.metadata = settings.metadata
         space = env.observation_space[entry] if entry else env.observation_space
         self.observation_space = _widened(spaces.to_gymnasium(space))
@@ -57,10 +59,11 @@ class HostWorlds:
         self.options = {
             name: np.full(num_envs, getattr(settings.task, name)) for name in settings.reference.world_options
         }
-        self._own_options = self._begun = False
+        self._own_options = self.begun = False
+        self._obs: Any = None
         self._instructions = np.zeros(num_envs, int)
-        self._actions = np.zeros((num_envs, *env.action_space.shape), np.float32)
-        self._readings: dict[Any, Any] = {}
+        self._actions = np.zeros((num_envs, *settings.task.action_space.shape), np.float32)
+        self._readings: dict[str, Any] | None = None
 
     def reset(self, seed: Seed, options: dict[str, Any] | None, mask: np.ndarray | None = None) -> Results:
         """Begin an episode in every world or in those of `mask`, at the start that `options` gives, if any."""
@@ -68,38 +71,50 @@ class HostWorlds:
         mask = np.ones(self._worlds.num_envs, bool) if mask is None else np.asarray(self._worlds.checked(mask))
         seeds, spawn = self._worlds.seeds(seed), self._spawn(options or {})
         taken = seeds
-        if not self._begun:  # so that `np_random_seed` gives an unseeded episode again
+        if not self.begun:  # so that `np_random_seed` gives an unseeded episode again
             own = self.generators.seeds
             taken = [first if given is None else given for given, first in zip(seeds or own, own, strict=True)]
-        results = self._fetched(self._worlds.reset(taken or None, spawn, mask))
+        results = self._fetched(self._worlds.reset(taken or None, spawn, mask), mask)
         self.generators.reseed(seeds, mask)
-        self._begun, self._actions[mask] = True, 0
+        self.begun, self._actions[mask] = True, 0
         return self._noted(self._resampled(results, mask) if spawn is None else results, mask)
 
     def step(self, actions: Any, restart: np.ndarray | None = None) -> Results:
         """Apply one action in every world, except in those of `restart`, which begin their next episode."""
-        if self._own_options and self._begun:
+        if self._own_options and self.begun:
             self._worlds.write(_write, *(rows.astype(np.float32) for rows in self.options.values()))
         actions = np.array(actions, np.float32)
-        results, self._actions = self._fetched(self._worlds.step(actions, restart)), actions
+        results = self._fetched(self._worlds.step(actions, restart))
+        if self.settings.transform is None:  # otherwise they may not be the task's
+            self._actions = actions
         return self._noted(results if restart is None else self._resampled(results, restart), slice(None))
 
     def instruction(self, world: int) -> str:
         """Return the instruction of a world's present episode. One that varies is empty until the first reset."""
         sentences = self.settings.instructions
-        return sentences[self._instructions[world]] if self._begun or len(sentences) == 1 else ""
+        return sentences[self._instructions[world]] if self.begun or len(sentences) == 1 else ""
 
     def render(self, world: int | None = None) -> np.ndarray:
         """Return an image of every world, or a batch of just one's."""
         return np.array(self._worlds.render(size=self.settings.size("visualization"), world=world))
 
+    def camera_matrices(self, camera: str | None, size: Any, world: int | None = None) -> Any:
+        """Return the matrices of every world, or a batch of just one's. The default size is the observation's."""
+        size = self.settings.size("observation") if size is None else size
+        return self._on_host(self._worlds.camera_matrices(camera, size, world))
+
     def observe(self) -> Any:
-        """Return every world's observation. It is not the caller's own."""
-        return self._observation(self._read(_look))
+        """Return every world's latest observation."""
+        if not self.begun:
+            raise RuntimeError("Call reset before reading a world.")
+        return self._on_host(self._obs)
 
     def readings(self) -> dict[str, Any]:
         """Return the reference's attributes that follow the worlds. They are not the caller's own."""
-        return dict(zip(self.settings.reference.readings, self._read(_readings), strict=True))
+        if self._readings is None:
+            values = self._on_host(self._worlds.read(_readings, self._actions))
+            self._readings = dict(zip(self.settings.reference.readings, values, strict=True))
+        return self._readings
 
     def change(self, name: str, value: Any) -> None:
         """Go on with another value of a keyword that leaves the spaces as they are."""
@@ -132,37 +147,34 @@ class HostWorlds:
             starts = np.concatenate([reference_spawns(self.settings.env, [chosen[world]]) for world in worlds])
             spawns = np.tile(starts[0], (len(mask), 1))
             spawns[worlds] = starts
-            step = self._worlds.reset(None, spawns, mask)
+            # What is randomised must follow from the generator too, and a further sample would shift the next start.
+            step = self._worlds.reset([zlib.crc32(spawn.tobytes()) for spawn in spawns], spawns, mask)
         else:
             seeds = [int(chosen[world].integers(2**32)) if mask[world] else None for world in range(len(mask))]
             step = self._worlds.reset(seeds, None, mask)
-        return merged(results, self._fetched(step), mask)
+        return merged(results, self._fetched(step, mask), mask)
 
     def _noted(self, results: Results, worlds: np.ndarray | slice) -> Results:
         if len(self.settings.instructions) > 1:
             self._instructions[worlds] = results.info["instruction"][worlds]
         return results
 
-    def _read(self, function: Callable[..., Any]) -> Any:
-        if function not in self._readings:
-            self._readings[function] = self._on_host(self._worlds.read(function, self._actions))
-        return self._readings[function]
-
-    def _fetched(self, step: TimeStep) -> Results:
-        self._readings.clear()
-        parts = self._observation(step.obs), step.reward, step.terminated, step.truncated, step.info
-        return Results(*self._on_host(parts))
-
-    def _observation(self, obs: Any) -> Any:
-        entry = self.settings.view.entry
-        return obs[entry] if entry else obs
+    def _fetched(self, step: TimeStep, begun: np.ndarray | None = None) -> Results:
+        """Return a step's results, or those of a reset of the worlds of `begun`."""
+        obs = step.obs[self.settings.entry] if self.settings.entry else step.obs
+        if begun is not None and not begun.all():  # a second look would differ under a frame stack or noise
+            obs = jax.tree.map(functools.partial(where, begun), *jax.device_get((obs, self._obs)))
+        self._obs, self._readings = obs, None
+        rest = step.reward, step.terminated, step.truncated, step.info
+        if type(step.reward) is np.ndarray and all(type(rows) is np.ndarray for rows in step.info.values()):
+            return Results(self._on_host(obs), *rest)  # the rest are copies already
+        return Results(*self._on_host((obs, *rest)))
 
     def _on_host(self, arrays: Any) -> Any:
         leaves, tree = jax.tree.flatten(arrays)
-        if self._worlds.device.platform != "cpu":
-            for leaf in leaves:  # all are sent before any is waited for
-                leaf.copy_to_host_async()
-        return jax.tree.unflatten(tree, [np.array(leaf, _WIDER.get(leaf.dtype)) for leaf in leaves])
+        if not self._worlds.on_cpu:
+            leaves = jax.device_get(leaves)  # which sends all before it waits for any
+        return tree.unflatten(map(_copied, leaves))
 
 
 def merged(results: Results, begun: Results, mask: np.ndarray) -> Results:
@@ -173,7 +185,7 @@ def merged(results: Results, begun: Results, mask: np.ndarray) -> Results:
 
 def where(mask: np.ndarray, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Choose between two arrays, row by row."""
-    return np.where(mask, rows.T, others.T).T
+    return np.where(mask.reshape(-1, *[1] * (rows.ndim - 1)), rows, others)
 
 
 @jit_by_env("option")
@@ -181,18 +193,22 @@ def _spawns(task: Any, rows: np.ndarray, *, option: str) -> jax.Array:
     return jax.vmap(functools.partial(task.reference_package.reset_options[option], task))(rows)
 
 
-def _look(env: Env, state: State, action: jax.Array) -> Any:
-    return env.observe(state)[1]
-
-
 def _readings(env: Any, state: State, action: jax.Array) -> tuple[Any, ...]:
     return env.unwrapped.reference_package.read(env.unwrapped, env.task_state(state), action)
 
 
 def _write(env: Any, state: State, *values: jax.Array) -> State:
-    """The bridge's transforms keep no state, so `state` is the task's."""
+    def is_task(part: Any) -> bool:
+        return isinstance(part, TaskState)
+
     package = env.unwrapped.reference_package
-    return package.write(state, dict(zip(package.world_options, values, strict=True)))
+    named = dict(zip(package.world_options, values, strict=True))
+    return jax.tree.map(lambda part: package.write(part, named) if is_task(part) else part, state, is_leaf=is_task)
+
+
+def _copied(array: Any) -> np.ndarray:
+    array = np.asarray(array)
+    return array.astype(_WIDER.get(array.dtype, array.dtype))
 
 
 def _widened(space: Any) -> Any:

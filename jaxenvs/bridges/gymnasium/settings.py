@@ -1,6 +1,5 @@
 """The keywords of `gymnasium.make`, and the environment that they make."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,17 @@ from jaxenvs._internal.checks import check_choice, check_count
 from jaxenvs.bridges.gymnasium import goals, ids
 from jaxenvs.bridges.instructions import instructions
 from jaxenvs.core import Env
+from jaxenvs.rendering import as_size
+from jaxenvs.runners.options import joined, own_options
 from jaxenvs.tasks import registry
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task
 from jaxenvs.tasks.reference import PIXEL_VIEWS, ReferenceInfo, ReferencePackage, View
+from jaxenvs.transforms import Compose
 
 RENDER_MODES = ["rgb_array"]
 
 _SIZES = [f"{image}_{side}" for image in ("observation", "visualization") for side in ("height", "width")]
-_KEYWORDS = ["obs_type", "render_mode", *_SIZES]
-_COMMON = [field.name for field in dataclasses.fields(Task)]
-_REPLACED = {"episode_length": "max_episode_steps", "image_size": "observation_width/height"}
+_KEYWORDS = ["obs_type", "render_mode", *_SIZES, "transform"]
 
 
 class Settings:
@@ -30,6 +30,7 @@ class Settings:
         render_mode: "rgb_array", "human" for a window, or None for no rendering.
         observation_width, observation_height: The size of an observed image.
         visualization_width, visualization_height: The size of `render`'s image.
+        transform: One of `jaxenvs.transforms`, which is compiled into the step. It is applied last.
         **options: Further options of `jaxenvs.make`, such as `backend` or `control`, and the reference package's
             `constant_keywords`.
 
@@ -37,6 +38,7 @@ class Settings:
         name: The task's registered name.
         task: The task, without a time limit.
         env: The task as Gymnasium shows it.
+        entry: The entry of its observation that is the whole of Gymnasium's, or None if that is a dict too.
         episode_length: The task's own time limit.
         reference: Its reference package, or one that declares nothing.
         values: The keywords that the environment has as attributes.
@@ -49,8 +51,12 @@ class Settings:
         for name in reference.constant_keywords:
             _check_constant(name, options.pop(name, None), reference.constants[name])
         _check_keywords(self.name, options)
+        self.transform, image_size = options.pop("transform", None), options.pop("image_size", None)
+        if image_size is not None:
+            sides = dict(zip(_SIZES, as_size("image_size", image_size), strict=False))
+            options |= joined(sides, {name: options[name] for name in sides if options.get(name) is not None})
         # The defaults are read off the task before it is given the options that are valid only with an obs_type.
-        plain = registry.make(self.name, **{name: options[name] for name in options.keys() - {*_KEYWORDS, *_COMMON}})
+        plain = registry.make(self.name, **{k: v for k, v in own_options(options).items() if k not in _KEYWORDS})
         self.task_keyword, self.episode_length = ids.task_keyword(self.name), plain.episode_length
 
         views, sizes = self._views(plain), (*plain.image_size, *reference.render_size)
@@ -66,12 +72,12 @@ class Settings:
         self.values |= {name: options.get(name) for name in reference.shared_options}
         self.assignable = ("render_mode", *_SIZES[2:], *reference.shared_options)
 
-        self.view = view = views[self.values["obs_type"]]
-        if self._shows_images(view):
+        view = views[self.values["obs_type"]]
+        if self._shows_images(view) or image_size is not None:
             options["image_size"] = self.size("observation")
         self.task = registry.make(self.name, obs_type=view.obs_type, episode_length=None, **options)
         self.instructions, self.has_goals = instructions(self.name, self.task), goals.has_goals(self.task)
-        self.env = self._presented()
+        self.env, self.entry = self._presented(view)
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -94,12 +100,14 @@ class Settings:
     def _shows_images(self, view: View) -> bool:
         return view.obs_type in PIXEL_OBS_TYPES
 
-    def _presented(self) -> Env:
-        if self.view.entry == "pixels" and (others := set(self.task.observation_space) - {"pixels"}):
-            raise ValueError(f'The obs_type "pixels" has no place for {min(others)}. Use "pixels_agent_pos".')
+    def _presented(self, view: View) -> tuple[Env, str | None]:
+        if view.entry == "pixels" and len(self.task.observation_space) > 1:  # it has depth or a mask too
+            view = view._replace(entry=None)
         if self.has_goals and self.values["obs_type"] == "state":
-            self.view = View("state", transform=goals.GoalObservation())
-        return self.view(ReferenceInfo(self.reference)(self.task) if self.reference.package else self.task)
+            view = View("state", transform=goals.GoalObservation())
+        env = view(ReferenceInfo(self.reference)(self.task) if self.reference.package else self.task)
+        env = env if self.transform is None else Compose(self.transform)(env)
+        return env, view.entry if list(env.observation_space) == [view.entry] else None
 
 
 def _check_constant(name: str, given: Any, only: Any) -> None:
@@ -116,9 +124,9 @@ def _check_render_mode(task: Task, mode: Any) -> None:
 def _check_keywords(name: str, options: dict[str, Any]) -> None:
     known = [*_KEYWORDS, *registry.option_names(name)]
     for option in options:
-        if option in _REPLACED:
-            raise ValueError(f"Gymnasium environments take {_REPLACED[option]} in place of {option}.")
+        if option == "episode_length":  # the wrapper that `gymnasium.make` adds would cut a longer one short
+            raise ValueError("Gymnasium environments take max_episode_steps in place of episode_length.")
         if option not in known:
             # In Python's own words, by which TorchRL's GymEnv learns which of its keywords to leave out.
-            choices = ", ".join(keyword for keyword in dict.fromkeys(known) if keyword not in _REPLACED)
+            choices = ", ".join(keyword for keyword in dict.fromkeys(known) if keyword != "episode_length")
             raise TypeError(f"{name} got an unexpected keyword argument {option!r}. Choose from: {choices}.")

@@ -125,6 +125,15 @@ class GymVectorEnv(VectorEnv):
     def render(self) -> tuple[Any, ...]:
         return tuple(self._host.render()) if self.render_mode == "rgb_array" else (None,) * self.num_envs
 
+    def camera_matrices(self, camera: str | None = None, size: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each world's intrinsics, `(num_envs, 3, 3)`, and its camera-to-world pose, `(num_envs, 4, 4)`."""
+        return self._host.camera_matrices(camera, size)
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The names that the values of a "segmentation" stand for."""
+        return self._host.settings.task.segments
+
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Return what a method gives for each world, or each world's attribute. One that they lack is the batch's."""
         if name == "render":

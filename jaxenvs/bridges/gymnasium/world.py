@@ -44,6 +44,15 @@ class World(gymnasium.Env):
     def render(self) -> Any:
         return self._host.render(self._index)[0] if self.render_mode == "rgb_array" else None
 
+    def camera_matrices(self, camera: str | None = None, size: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return a camera's 3 x 3 intrinsics and 4 x 4 camera-to-world pose, by default for the observed image."""
+        return row(self._host.camera_matrices(camera, size, self._index), 0)
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The names that the values of a "segmentation" stand for."""
+        return self._host.settings.task.segments
+
     def get_obs(self) -> Any:
         """Return the observation of the world as it is."""
         return row(self._host.observe(), self._index)
@@ -51,6 +60,8 @@ class World(gymnasium.Env):
     def __getattr__(self, name: str) -> Any:
         if "_host" in vars(self):  # which it is not while it is unpickled
             host, reference = self._host, self._host.settings.reference
+            if name in reference.readings and host.begun and host.settings.task.randomize:
+                return self._reading(name)  # a constant, such as a goal, may now be sampled
             if name in (values := {**host.settings.values, **reference.constants}):
                 return values[name]
             if name in host.options:
@@ -93,4 +104,5 @@ class World(gymnasium.Env):
 
 def row(tree: Any, world: int) -> Any:
     """Return one world's part of some arrays: Python's numbers, and copies that do not keep the batch alive."""
-    return jax.tree.map(lambda rows: rows[world].item() if rows.ndim == 1 else rows[world].copy(), tree)
+    leaves, structure = jax.tree.flatten(tree)
+    return structure.unflatten([rows.item(world) if rows.ndim == 1 else rows[world].copy() for rows in leaves])

@@ -97,13 +97,25 @@ class TorchEnv:
         self._finish_reading()
         return to_torch(self._worlds.render(camera, size))
 
+    def camera_matrices(
+        self, camera: str | None = None, size: int | Sequence[int] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Return each world's intrinsics, `(num_envs, 3, 3)`, and its camera-to-world pose, `(num_envs, 4, 4)`."""
+        self._finish_reading()
+        return to_torch(self._worlds.camera_matrices(camera, size))
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The names that the values of a "segmentation" stand for."""
+        return self.env.segments
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "device"}
 
     def _results(self, *parts: Any) -> Any:
         if self.device.type != "cpu":
             return to_torch(parts)
-        return jax.tree.map(lambda leaf: _copied(leaf) if _is_small(leaf) else to_torch(leaf), parts)
+        return jax.tree.map(lambda leaf: torch.from_numpy(leaf) if type(leaf) is np.ndarray else to_torch(leaf), parts)
 
     # Torch and XLA each take back memory without knowing what the other's stream has yet to do with it. So the two
     # take turns on the GPU. The step waits for its actions, which follow all that torch has queued, such as reads of
@@ -122,15 +134,6 @@ class TorchEnv:
         refuse_fork()
         if self.device.type == "cuda":
             torch.cuda.current_stream(self.device).synchronize()
-
-
-def _is_small(array: jax.Array) -> bool:
-    """Whether a copy through NumPy is quicker than DLPack's handshake."""
-    return array.size <= 4096 and array.dtype.kind in "biuf"
-
-
-def _copied(array: jax.Array) -> Tensor:
-    return torch.from_numpy(np.array(array))
 
 
 def _as_mask(mask: Any) -> np.ndarray | None:

@@ -46,6 +46,15 @@ class TorchRLEnv(EnvBase):
         """Return uint8 images of `(num_envs, height, width, 3)`, whatever is observed."""
         return self._worlds.render(camera, size)
 
+    def camera_matrices(self, camera: str | None = None, size: Any = None) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return each world's intrinsics, `(num_envs, 3, 3)`, and its camera-to-world pose, `(num_envs, 4, 4)`."""
+        return self._worlds.camera_matrices(camera, size)
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The names that the values of a "segmentation" stand for."""
+        return self._worlds.segments
+
     def _set_seed(self, seed: int | None) -> None:
         self._seeds = (
             None if seed is None else int(as_seeds([seed])[0]) + np.arange(self._worlds.num_envs, dtype=object)
