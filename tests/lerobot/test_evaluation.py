@@ -1,3 +1,6 @@
+import json
+
+import draccus
 import jax
 import numpy as np
 import pytest
@@ -103,6 +106,18 @@ def test_the_options_reach_the_environment():
     assert [env.step(obs["observation.state"])[3].item() for _ in range(2)] == [False, True]
 
 
+def test_any_option_of_make_reaches_the_environment():
+    options = {"segmentation": True, "depth": True, "obs_type": "pixels_state", "image_size": 24, "episode_length": 1}
+    words = ["--task=aloha_insertion", "--randomize={color: {table: true}}", f"--options={json.dumps(options)}"]
+    env = make_task_env(draccus.parse(JaxenvsConfig, args=words), n_envs=2)
+    obs, _ = env.reset(seed=0)
+    assert obs["observation.segmentation.top"].shape == obs["observation.depth.top"].shape == (2, 24, 24)
+    assert obs["observation.environment_state"].shape == (2, 14)
+    table = (obs["observation.segmentation.top"] == jaxenvs.make("aloha_insertion").segments.index("table")).all(0)
+    assert np.abs(np.subtract(*obs["observation.images.top"][:, table].mean(1))).max() > 5
+    assert env.step(obs["observation.state"])[3].all()
+
+
 def test_several_tasks_are_suites_with_their_own_rates_and_instructions():
     suites = make_suites(JaxenvsConfig(task="xarm_reach,xarm_peg_in_box"))
     envs = [suite[0] for suite in suites.values()]
@@ -126,11 +141,14 @@ def test_a_physics_fault_is_reported_for_its_episode(monkeypatch):
         ({"task": None}, "Unknown --env.task ''. Choose from: aloha_"),
         ({"task": "pusht,PushT-v0"}, "Unknown --env.task 'PushT-v0'. Choose from: aloha_"),
         ({"obs_type": "state"}, "Choose from: environment_state_agent_pos, pixels_agent_pos"),
-        ({"task": "xarm_lift", "obs_type": "environment_state_agent_pos"}, r"Choose from: pixels_agent_pos\."),
+        ({"task": "xarm_lift", "obs_type": "environment_state_agent_pos"}, r"from: pixels_agent_pos, pixels_state\."),
         ({"episode_length": -1}, "episode_length must be an integer from 1"),
         ({"observation_width": 0}, "observation_width must be an integer from 1"),
         ({"cameras": ["side"]}, "Unknown camera 'side'. Choose from: top"),
         ({"options": {"speed": 2}}, "Unknown option 'speed'. Choose from: obs_type"),
+        ({"backend": "mjx", "options": {"backend": "mujoco"}}, "backend is given twice"),
+        ({"observation_width": 9, "options": {"image_size": 8}}, "observation_width is given twice"),
+        ({"task": "xarm_lift", "randomize": {"colour": True}}, "Unknown quantity to randomize 'colour'"),
         ({"backend": "warp"}, "Unknown backend 'warp'. Choose from: auto"),
     ],
 )

@@ -12,9 +12,20 @@ from jaxenvs.bridges.gymnasium import GymVectorEnv
 from jaxenvs.bridges.gymnasium.settings import Settings
 from jaxenvs.bridges.instructions import instructions
 from jaxenvs.bridges.lerobot import conventions, descriptions
+from jaxenvs.bridges.nesting import flat
+from jaxenvs.core import Env, Observation
+from jaxenvs.runners.options import own_options
 from jaxenvs.tasks import registry
 from jaxenvs.tasks.base import Task
 from jaxenvs.tasks.reference import View
+from jaxenvs.transforms import Compose, MapObservation
+
+_WITH_STATE = ("agent_pos", "pixels_state")
+
+
+def _unnested(obs: Observation) -> Observation:
+    """Return depths and masks under names such as "depth.top", since LeRobot drops every dict but "pixels"."""
+    return flat({name: entry for name, entry in obs.items() if name != "pixels"}, ".") | {"pixels": obs["pixels"]}
 
 
 class _Settings(Settings):
@@ -22,9 +33,12 @@ class _Settings(Settings):
 
     def _views(self, task: Task) -> dict[str, View]:
         default = conventions.view(task, always_pixels=True)
-        with_state = {name: view for name, view in super()._views(task).items() if name.endswith("agent_pos")}
+        with_state = {name: view for name, view in super()._views(task).items() if name.endswith(_WITH_STATE)}
         views = {name: view._replace(transform=default.transform) for name, view in with_state.items()}
         return views | {"pixels_agent_pos": default}
+
+    def _presented(self, view: View) -> tuple[Env, str | None]:
+        return super()._presented(view._replace(transform=Compose(view.transform, MapObservation(_unnested))))
 
     def _shows_images(self, view: View) -> bool:
         return True
@@ -66,7 +80,7 @@ def vector_env_fns(
     for name in task.split(","):
         if name not in registry.list_tasks():
             registry.resolve(classes[name])
-        if len(instructions(name, registry.make(name, **options))) > 1:
+        if len(instructions(name, registry.make(name, **own_options(options)))) > 1:
             descriptions.allow_per_world()
         makers[name] = {0: functools.partial(LeRobotEnv, name, n_envs, **keywords, **options)}
     return makers
@@ -74,4 +88,4 @@ def vector_env_fns(
 
 def sim_settings(task: str, *, options: dict[str, Any], **keywords: Any) -> dict[str, Any]:
     """Return how LeRobot describes a task."""
-    return conventions.settings(task, registry.make(task, **options))
+    return conventions.settings(task, registry.make(task, **own_options(options)))
