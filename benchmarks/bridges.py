@@ -2,12 +2,13 @@
 
     python -m benchmarks.bridges
 
+sb3_dummy is Stable-Baselines3's DummyVecEnv of our single Gymnasium environments.
 All replay the same episodes of the task's expert, with state observations and the reset included. The reference
 packages run in environments of their own, which uv builds from the pins of tests/recorders/.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -15,12 +16,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 import jaxenvs
 from benchmarks import harness, workloads
 from jaxenvs._internal import machine
 from jaxenvs.bridges.brax import BraxEnv, wrap_for_training
 from jaxenvs.bridges.gymnasium import gymnasium_id
+from jaxenvs.bridges.sb3 import SB3VecEnv
 from jaxenvs.bridges.torch import TorchEnv
 from jaxenvs.bridges.torchrl import TorchRLEnv
 from jaxenvs.tasks.base import TaskState
@@ -83,9 +86,24 @@ def gymnasium_env(task: str, spawns: np.ndarray, actions: np.ndarray) -> Run:
         env, actions = gym.make(env_id, obs_type="state", **OPTIONS), actions[:, 0]
     else:
         env = gym.make_vec(env_id, len(spawns), obs_type="state", **OPTIONS)
+    env.reset()  # the first is seeded, and so is compiled apart from the later ones
 
     def run() -> None:
         env.reset(options={"spawn": spawns})
+        for step in actions:
+            env.step(step)
+
+    return run
+
+
+def sb3_env(task: str, spawns: np.ndarray, actions: np.ndarray, batched: bool = True) -> Run:
+    single = functools.partial(gym.make, gymnasium_id(task), obs_type="state", **OPTIONS)
+    env = SB3VecEnv(task, len(spawns), obs_type="state", **OPTIONS) if batched else DummyVecEnv([single] * len(spawns))
+    env.reset()
+
+    def run() -> None:
+        env.set_options([{"spawn": spawn} for spawn in spawns])
+        env.reset()
         for step in actions:
             env.step(step)
 
@@ -130,6 +148,8 @@ INTERFACES = {
     "torch": torch_env,
     "torchrl": torchrl_env,
     "gymnasium": gymnasium_env,
+    "sb3": sb3_env,
+    "sb3_dummy": functools.partial(sb3_env, batched=False),
     "brax": brax_env,
 }
 
@@ -141,17 +161,21 @@ def time_reference(task: str, worlds: int, actions: np.ndarray) -> float:
     return harness.time_reference("reference_step.py", pins, "disable", reference.full_id, worlds, actions=actions)
 
 
-def measure(task: str, worlds: int, most_steps: int, reference: bool, budget: float) -> Iterator[harness.Row]:
+def measure(
+    task: str, worlds: int, most_steps: int, reference: bool, budget: float, interfaces: Iterable[str] = INTERFACES
+) -> Iterator[harness.Row]:
     """Yield a row per interface. A large batch replays only as much of its episodes as `most_steps` allows."""
     episodes = workloads.record(task, "expert", range(EPISODES))
     replayed = episodes.action[:, : max(most_steps // worlds, 1)]
     tiling, length = np.arange(worlds) % EPISODES, replayed.shape[1]
     spawns, actions = episodes.spawn[tiling], np.ascontiguousarray(replayed[tiling].swapaxes(0, 1))
     case, speeds = {"task": task, "worlds": worlds, "length": length}, {}
-    for name, interface in INTERFACES.items():
-        speeds[name] = speed = worlds * length / harness.time_call(interface(task, spawns, actions), budget)
+    for name in dict.fromkeys(["scan", *interfaces]):
+        if name == "sb3_dummy" and worlds not in REFERENCE_WORLDS:  # it steps one world after another
+            continue
+        speeds[name] = speed = worlds * length / harness.time_call(INTERFACES[name](task, spawns, actions), budget)
         yield case | {"interface": name, "steps_per_second": speed, "share_of_scan": speed / speeds["scan"]}
-    if reference and task in TASKS and worlds in REFERENCE_WORLDS:
+    if reference and "gymnasium" in speeds and task in TASKS and worlds in REFERENCE_WORLDS:
         env = jaxenvs.make(task)
         package = env.reference_package
         speed = worlds * length / time_reference(task, worlds, replayed)
@@ -164,12 +188,13 @@ def main() -> None:
     parser = harness.argument_parser(__doc__, "bridges")
     parser.add_argument("--tasks", nargs="+", choices=jaxenvs.list_tasks(), default=TASKS)
     parser.add_argument("--worlds", nargs="+", type=int, default=[1, 64, 4096, 65536])
+    parser.add_argument("--interfaces", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     parser.add_argument("--no-reference", action="store_true", help="leave out the reference packages")
     args = parser.parse_args()
     report, most_steps = harness.Report(args.out), GPU_STEPS if machine.on_nvidia_gpu() else CPU_STEPS
     for task in args.tasks:
         for worlds in args.worlds:
-            for row in measure(task, worlds, most_steps, not args.no_reference, budget=1):
+            for row in measure(task, worlds, most_steps, not args.no_reference, 1, args.interfaces):
                 report.add(**row)
 
 

@@ -33,14 +33,14 @@ print(jaxlib.xla_client.generate_pjrt_gpu_plugin_options().get("preallocate"))
 def test_a_missing_library_gives_the_install_command():
     code = """
 import sys
-sys.modules.update(torch=None, gymnasium=None, torchrl=None)
-for bridge in ("torch", "gymnasium", "torchrl"):
+sys.modules.update(torch=None, gymnasium=None, torchrl=None, stable_baselines3=None)
+for bridge in ("torch", "gymnasium", "torchrl", "sb3"):
     try:
         __import__(f"jaxenvs.bridges.{bridge}")
     except ImportError as error:
         print(str(error).rpartition(": ")[2])
 """
-    assert run(code).splitlines() == [f"pip install '.[{extra}]'" for extra in ("torch", "gymnasium", "torchrl")]
+    assert run(code).splitlines() == [f"pip install '.[{extra}]'" for extra in ("torch", "gymnasium", "torchrl", "sb3")]
 
 
 @pytest.mark.gpu
