@@ -9,6 +9,8 @@ from jaxenvs.arithmetic import numpy_promotion, product, total
 
 _JOINT, _GEOM = mujoco.mjtJoint, mujoco.mjtGeom
 
+_Frame = tuple[jax.Array, jax.Array]
+
 # Each primitive is a box swept by an ellipsoid. These are the entries of its size that are the half-lengths of the box,
 # and then the radii of the ellipsoid; 3 stands for zero.
 _PARTS = {
@@ -35,10 +37,8 @@ def colliders(model: mujoco.MjModel) -> np.ndarray:
 @numpy_promotion()
 def bounds(model: mujoco.MjModel, qpos: jax.Array, root: int) -> tuple[jax.Array, jax.Array]:
     """Return two corners of the smallest world-aligned box around a free tree's colliders, from the root's origin."""
-    frames: dict[int, tuple[jax.Array, jax.Array]] = {}
     lows, highs = [], []
-    for body in np.flatnonzero(model.body_rootid == root):
-        position, axes = frames[body] = _frame(model, qpos, body, frames.get(model.body_parentid[body]))
+    for body, (position, axes) in _frames(model, qpos, root).items():
         for geom in np.flatnonzero(colliders(model) & (model.geom_bodyid == body)):
             box, radii = np.append(model.geom_size[geom], 0).astype(np.float32)[np.array(_PARTS[model.geom_type[geom]])]
             own = _turned(axes, _axes(model.geom_quat[geom]))
@@ -51,9 +51,21 @@ def bounds(model: mujoco.MjModel, qpos: jax.Array, root: int) -> tuple[jax.Array
     return jnp.stack(lows or origin).min(axis=0), jnp.stack(highs or origin).max(axis=0)
 
 
-def _frame(
-    model: mujoco.MjModel, qpos: jax.Array, body: int, parent: tuple[jax.Array, jax.Array] | None
-) -> tuple[jax.Array, jax.Array]:
+@numpy_promotion()
+def offset(model: mujoco.MjModel, qpos: jax.Array, body: int, point: np.ndarray) -> jax.Array:
+    """Return where a point of a body in a free tree is, from the root's origin."""
+    position, axes = _frames(model, qpos, model.body_rootid[body])[body]
+    return position + _turned(axes, point)
+
+
+def _frames(model: mujoco.MjModel, qpos: jax.Array, root: int) -> dict[int, _Frame]:
+    frames: dict[int, _Frame] = {}
+    for body in np.flatnonzero(model.body_rootid == root).tolist():
+        frames[body] = _frame(model, qpos, body, frames.get(model.body_parentid[body]))
+    return frames
+
+
+def _frame(model: mujoco.MjModel, qpos: jax.Array, body: int, parent: _Frame | None) -> _Frame:
     """Return a body's position from its root's, and its axes, as `mj_kinematics` does."""
     if parent is None:
         return jnp.zeros(3, jnp.float32), _axes(qpos[model.jnt_qposadr[model.body_jntadr[body]] + 3 :][:4])

@@ -1,5 +1,8 @@
 """Making a model's free objects larger or smaller: which of its numbers are their lengths, and where they start."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -11,8 +14,17 @@ from jaxenvs.physics import extents, support
 # Objects whose bounding boxes are this near, in metres, may be resting on each other.
 _TOUCHING = 2e-3
 
-
 _SLIDE, _FREE = mujoco.mjtJoint.mjJNT_SLIDE, mujoco.mjtJoint.mjJNT_FREE
+_EQUALITY, _WRAP = mujoco.mjtEq, mujoco.mjtWrap
+
+
+class _Anchor(NamedTuple):
+    """One end of a weld or a connect: a point in a body's frame, and which columns of `eq_data` have it, if any."""
+
+    equality: int
+    body: int
+    point: np.ndarray
+    columns: slice
 
 
 def resized_bodies(model: mujoco.MjModel) -> np.ndarray:
@@ -27,92 +39,95 @@ def linear_dofs(model: mujoco.MjModel) -> np.ndarray:
 
 
 def lengths(model: mujoco.MjModel) -> dict[str, np.ndarray]:
-    """Return, for each field of the model that has lengths of the free objects, which of its rows do."""
+    """Return, for each field of the model that has lengths of the free objects, which of its rows or entries do."""
     check(model)
-    bodies = resized_bodies(model)
-    joints, sliding = bodies[model.jnt_bodyid], np.isin(np.arange(model.nq), _sliding(model))
-    rows = {
+    bodies, anchors = resized_bodies(model), np.zeros(model.eq_data.shape, bool)
+    for anchor, _ in _anchors(model):
+        anchors[anchor.equality, anchor.columns] = True
+    parts = {
         "body_pos": bodies & (model.body_parentid > 0),
         "body_ipos": bodies,
-        "jnt_pos": joints,
-        "jnt_range": joints & (model.jnt_type == _SLIDE),
+        "jnt_pos": bodies[model.jnt_bodyid],
+        "jnt_range": _slides(model),
         "cam_pos": bodies[model.cam_bodyid],
-        **dict.fromkeys(("qpos0", "qpos_spring"), sliding),
+        "eq_data": anchors,
+        **dict.fromkeys(("qpos0", "qpos_spring"), np.isin(np.arange(model.nq), model.jnt_qposadr[_slides(model)])),
         **dict.fromkeys(("geom_size", "geom_pos", "geom_rbound", "geom_aabb"), bodies[model.geom_bodyid]),
         **dict.fromkeys(("site_size", "site_pos"), bodies[model.site_bodyid]),
     }
-    return {name: where for name, where in rows.items() if getattr(model, name)[where].any()}
+    return {name: where for name, where in parts.items() if getattr(model, name)[where].any()}
 
 
 def check(model: mujoco.MjModel) -> None:
     """Raise ValueError, with the names of the elements at fault, if the model's free objects cannot be resized."""
-    bodies, kinds = resized_bodies(model), mujoco.mjtObj
-    geoms, joints, sites = bodies[model.geom_bodyid], bodies[model.jnt_bodyid], bodies[model.site_bodyid]
-    wraps, wrap = np.zeros(model.nwrap, bool), mujoco.mjtWrap
-    for kind, members in (
-        (wrap.mjWRAP_JOINT, joints),
-        (wrap.mjWRAP_SITE, sites),
-        (wrap.mjWRAP_SPHERE, geoms),
-        (wrap.mjWRAP_CYLINDER, geoms),
-    ):
-        wraps |= (model.wrap_type == kind) & np.isin(model.wrap_objid, np.flatnonzero(members))
-    tied = np.zeros(model.neq, bool)
-    for kind, members in ((kinds.mjOBJ_BODY, bodies), (kinds.mjOBJ_SITE, sites)):
-        ends = np.isin([model.eq_obj1id, model.eq_obj2id], np.flatnonzero(members)).any(axis=0)
-        tied |= (model.eq_objtype == kind) & ends
-    slides = np.isin([model.eq_obj1id, model.eq_obj2id], np.flatnonzero(joints & (model.jnt_type == _SLIDE)))
-    tied |= (model.eq_type == mujoco.mjtEq.mjEQ_JOINT) & slides.any(axis=0)
-    flexes = _any_of(np.isin(model.flex_vertbodyid, np.flatnonzero(bodies)), model.flex_vertadr, model.flex_vertnum)
-    flexes |= _any_of(np.isin(model.flex_nodebodyid, np.flatnonzero(bodies)), model.flex_nodeadr, model.flex_nodenum)
-    shaped = geoms & extents.colliders(model) & ~np.isin(model.geom_type, extents.PRIMITIVES)
+    bodies = resized_bodies(model)
+    geoms = bodies[model.geom_bodyid]
+    meshes = geoms & extents.colliders(model) & ~np.isin(model.geom_type, extents.PRIMITIVES)
+
+    wraps = (model.wrap_type == _WRAP.mjWRAP_JOINT) & _among(model.wrap_objid, bodies[model.jnt_bodyid])
+    wraps |= (model.wrap_type == _WRAP.mjWRAP_SITE) & _among(model.wrap_objid, bodies[model.site_bodyid])
+    around = (model.wrap_type == _WRAP.mjWRAP_SPHERE) | (model.wrap_type == _WRAP.mjWRAP_CYLINDER)
+    tendons = _any_of(wraps | (around & _among(model.wrap_objid, geoms)), model.tendon_adr, model.tendon_num)
+    flexes = _any_of(_among(model.flex_vertbodyid, bodies), model.flex_vertadr, model.flex_vertnum)
+    flexes |= _any_of(_among(model.flex_nodebodyid, bodies), model.flex_nodeadr, model.flex_nodenum)
+
+    coupled = _among(model.eq_obj1id, _slides(model)) | _among(model.eq_obj2id, _slides(model))
+    ties, holders = np.zeros(model.neq, bool), _holders(model)
+    for anchor, other in _holds(model):
+        first = holders[model.body_rootid[anchor.body]]
+        ties[anchor.equality] |= bodies[other.body] or first.equality != anchor.equality
+
     problems = [
-        *support.named(model, "geom", shaped, "collides as a mesh, which has one size for all worlds"),
+        *support.named(model, "geom", meshes, "collides as a mesh, which has one size for all worlds"),
         *support.named(model, "geom", geoms & (model.geom_fluid[:, 0] > 0), "has a fluid model"),
-        *support.named(
-            model, "tendon", _any_of(wraps, model.tendon_adr, model.tendon_num), "is attached to a free object"
-        ),
-        *support.named(model, "equality", tied, "holds a free object"),
+        *support.named(model, "tendon", tendons, "is attached to a free object"),
         *support.named(model, "flex", flexes, "is attached to a free object"),
+        *support.named(model, "equality", coupled & (model.eq_type == _EQUALITY.mjEQ_JOINT), "couples a slide joint"),
+        *support.named(model, "equality", ties, "ties a free object to another, or to a second place"),
     ]
-    if problems or not bodies.any():
-        raise ValueError(f"Cannot randomize size: {'; '.join(problems) or 'this scene has no body with a free joint'}.")
+    if problems:
+        raise ValueError(f"Cannot randomize size: {'; '.join(problems)}.")
 
 
 def resized_qpos(model: mujoco.MjModel, qpos: jax.Array, factor: jax.Array) -> jax.Array:
     """Return a start that is meant for the model's own sizes, for free objects that are `factor` times as large.
 
     An object keeps its orientation, its x and y, and the height of its lowest point, so it rests on what it rested on.
-    Objects that touch, or that would once they have grown, are scaled as one group: a stack stays a stack, and close
-    neighbours move apart. Fixed things beside or above an object are not looked at.
+    One that a weld or a connect holds keeps that point in place instead. Objects that touch, or that would once they
+    have grown, are scaled as one group: a stack stays a stack, and close neighbours move apart. Fixed things beside or
+    above an object are not looked at.
     """
     check(model)
-    roots, sliding = extents.free_roots(model), _sliding(model)
+    qpos, roots, holders = jnp.asarray(qpos), extents.free_roots(model), _holders(model)
+    if not len(roots):
+        return qpos
     places = model.jnt_qposadr[model.body_jntadr[roots]][:, None] + np.arange(3)
-    qpos = jnp.asarray(qpos)
     low, high = map(jnp.stack, zip(*(extents.bounds(model, qpos, root) for root in roots), strict=True))
-    qpos = qpos.at[places].set(_arranged(qpos[places], low, high, factor))
+    held = {
+        index: extents.offset(model, qpos, holders[root].body, holders[root].point)
+        for index, root in enumerate(roots)
+        if root in holders
+    }
+    sliding = model.jnt_qposadr[_slides(model)]
+    qpos = qpos.at[places].set(_arranged(qpos[places], low, high, held, factor))
     return qpos.at[sliding].set(product(qpos[sliding], factor))
 
 
-def _any_of(flags: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return np.array([flags[start:][:count].any() for start, count in zip(starts, counts, strict=True)], bool)
-
-
-def _sliding(model: mujoco.MjModel) -> np.ndarray:
-    """Return where `qpos` has the slide joints within free objects."""
-    return model.jnt_qposadr[resized_bodies(model)[model.jnt_bodyid] & (model.jnt_type == _SLIDE)]
-
-
 @numpy_promotion()
-def _arranged(origins: jax.Array, low: jax.Array, high: jax.Array, factor: jax.Array) -> jax.Array:
-    """Return the new origins of objects that reach from `origins + low` to `origins + high`, one per row."""
+def _arranged(
+    origins: jax.Array, low: jax.Array, high: jax.Array, held: dict[int, jax.Array], factor: jax.Array
+) -> jax.Array:
+    """Return the objects' new origins. Their boxes, and the points at which some are held, are given from the old."""
+    apart = origins[None] - origins[:, None]
 
     def scaled(grouped: jax.Array) -> jax.Array:
-        """Scale each group about the point at its lowest level that is under the mean of its origins."""
-        apart = jnp.where(grouped[..., None], origins[None] - origins[:, None], 0)
-        aside = product(total(apart[..., :2]), 1 / grouped.sum(axis=0, dtype=jnp.float32)[:, None])
+        """Scale each group about the point that is held, or else at its lowest level under the mean of its origins."""
+        aside = total(jnp.where(grouped[..., None], apart[..., :2], 0))
         above = jnp.where(grouped, apart[..., 2] - low[:, 2:], -jnp.inf).max(axis=0)
-        return origins + product(jnp.column_stack([aside, above]), factor - 1)
+        from_centre = jnp.column_stack([product(aside, 1 / grouped.sum(axis=0, dtype=jnp.float32)[:, None]), above])
+        for index, point in held.items():
+            from_centre = jnp.where(grouped[index][:, None], apart[index] - point, from_centre)
+        return origins + product(from_centre, factor - 1)
 
     def regrouped(_: jax.Array, grouped: jax.Array) -> jax.Array:
         moved = scaled(grouped)
@@ -134,3 +149,43 @@ def _closure(linked: jax.Array) -> jax.Array:
     for _ in range(max(len(linked) - 2, 0).bit_length()):
         linked = (linked[:, :, None] & linked[None]).any(axis=1)
     return linked
+
+
+def _anchors(model: mujoco.MjModel) -> Iterator[tuple[_Anchor, _Anchor]]:
+    """Yield each end of a weld or a connect that is on a free object, with its other end."""
+    for index in range(model.neq):
+        kind, ends = model.eq_type[index], (model.eq_obj1id[index], model.eq_obj2id[index])
+        if kind != _EQUALITY.mjEQ_WELD and kind != _EQUALITY.mjEQ_CONNECT:
+            continue
+        if model.eq_objtype[index] == mujoco.mjtObj.mjOBJ_SITE:
+            first, second = (_Anchor(index, model.site_bodyid[end], model.site_pos[end], slice(0)) for end in ends)
+        else:  # a weld has its second body's anchor first
+            columns = [slice(0, 3), slice(3, 6)][:: -1 if kind == _EQUALITY.mjEQ_WELD else 1]
+            first, second = (
+                _Anchor(index, end, model.eq_data[index, part], part) for end, part in zip(ends, columns, strict=True)
+            )
+        yield from (pair for pair in ((first, second), (second, first)) if resized_bodies(model)[pair[0].body])
+
+
+def _holds(model: mujoco.MjModel) -> list[tuple[_Anchor, _Anchor]]:
+    """Return those of `_anchors` that are active and lead out of their object."""
+    roots = model.body_rootid
+    return [(a, b) for a, b in _anchors(model) if model.eq_active0[a.equality] and roots[a.body] != roots[b.body]]
+
+
+def _holders(model: mujoco.MjModel) -> dict[int, _Anchor]:
+    """Return the first point at which each free object is held, by its root."""
+    return {model.body_rootid[anchor.body]: anchor for anchor, _ in reversed(_holds(model))}
+
+
+def _slides(model: mujoco.MjModel) -> np.ndarray:
+    """Return which joints slide within a free object."""
+    return resized_bodies(model)[model.jnt_bodyid] & (model.jnt_type == _SLIDE)
+
+
+def _among(ids: np.ndarray, members: np.ndarray) -> np.ndarray:
+    return np.isin(ids, np.flatnonzero(members))
+
+
+def _any_of(flags: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.array([flags[start:][:count].any() for start, count in zip(starts, counts, strict=True)], bool)

@@ -16,6 +16,7 @@ from jaxenvs import spaces
 from jaxenvs._internal.arrays import split
 from jaxenvs._internal.checks import check_choice
 from jaxenvs._internal.values import shared_by_equals
+from jaxenvs.arithmetic import product
 from jaxenvs.core import Observation
 from jaxenvs.core.adapters import Adapter
 from jaxenvs.physics import Controls, PhysicsState
@@ -74,6 +75,22 @@ class RobotTask(RobotScene):
         parts |= {name: world.physics.qpos[where] for name, where in self.layout.joints.items()}
         parts |= {name: part for name, part in self.spawned(world).items() if name not in parts}
         return parts | {name: world.memory[name] for name in self.memory}
+
+    @property
+    def size_range(self) -> tuple[float, float] | None:
+        """The least and the greatest factor on the objects' size, or None if that is not randomised."""
+        return dict(self.randomize).get("size")
+
+    def sized(self, world: World, length: Any) -> Any:
+        """Return what a length of an object, as it was built, is in this world. Rules that assume a size need it."""
+        return product(length, world.physics.scales["size"]) if "size" in world.physics.scales else length
+
+    def seen_side(self, side: float, height: jax.Array) -> Any:
+        """Return the side of a cube that was built with `side`, from the height of its centre above what it lies on.
+
+        It is for `expert` and `progress`, which have the observation alone.
+        """
+        return jnp.clip(2 * height, *np.float32(side) * np.float32(self.size_range)) if self.size_range else side
 
     def named(self, obs: Observation) -> dict[str, jax.Array]:
         """Return the `state_parts` of a "state" observation, or of a batch of them."""

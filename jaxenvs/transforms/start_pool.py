@@ -57,6 +57,11 @@ class StartPool(Transform):
         return pooled
 
     def observation_space(self, env: Any) -> spaces.Dict:
+        if "size" in dict(getattr(env, "randomize", ())):
+            raise ValueError(
+                "A StartPool's rows fit one size of the objects, and with another they would start inside the table or "
+                'the fingers. Leave "size" out of `randomize`, or leave out the pool.'
+            )
         qpos, qvel = jax.eval_shape(lambda: env.get_physics(env.start(keys(0), None)[0]))
         for name, size in zip(_COLUMNS, (qpos.size, qvel.size, env.spawn_size), strict=True):
             if (rows := getattr(self, name)) is not None and rows.shape[1] != size:

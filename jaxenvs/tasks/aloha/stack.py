@@ -19,6 +19,7 @@ from jaxenvs.robots.aloha.strokes import Hand, Stroke, Style
 from jaxenvs.shaping import blend, nearness, ramp
 
 SIDE = 0.04  # of a cube, in metres
+PER_METRE = 12.5  # how a gripper's reading grows with what it holds
 
 # Each cube's x, its distance in y from the arms' line, and its turn. They lie on either side of that line.
 LOWEST, HIGHEST = np.array([[0, 0.05, -np.pi / 4], [0.2, 0.12, np.pi / 4]], np.float32)
@@ -72,8 +73,9 @@ class Stack(jaxenvs.RobotTask):
         return self.pack_spawn(red=pose(draws[:3], draws[6] < 0.5), blue=pose(draws[3:6], draws[6] >= 0.5))
 
     def score(self, world: World, action: jax.Array) -> tuple[jax.Array, jax.Array]:
-        gap = self.position(world, "red") - self.position(world, "blue") - SIDE * Z
-        on_top = (norm(gap[:2]) < SIDE / 2) & (jnp.abs(gap[2]) < 0.003) & self.touching(world, "red", "blue")
+        side = self.sized(world, SIDE)
+        gap = self.position(world, "red") - self.position(world, "blue") - product(side, Z)
+        on_top = (norm(gap[:2]) < side / 2) & (jnp.abs(gap[2]) < 0.003) & self.touching(world, "red", "blue")
         touched = jnp.stack([self.touching(world, cube, arm) for cube in ("red", "blue") for arm in self.robot.arms])
         velocity = self.velocity(world, "red")
         still = (norm(velocity[:3]) < 0.01) & (norm(velocity[3:]) < 0.2)
@@ -85,23 +87,25 @@ class Stack(jaxenvs.RobotTask):
     def progress(self, obs: Observation) -> jax.Array:
         """Lift the red cube with the right gripper, bring it onto the blue one, and open."""
         red, blue = self.named(obs)["red"][:3], self.named(obs)["blue"][:3]
-        arm, distance = Arm("right_arm", obs), norm(red - blue - SIDE * Z)
-        picking, held = arm.picking(red, CUBE_WIDTH)
+        side, width = self._sizes(blue)
+        arm, distance = Arm("right_arm", obs), norm(red - blue - product(side, Z))
+        picking, held = arm.picking(red, width)
         placed = ramp(distance, 0.03, 0.01)  # from here on, letting go must not cost what carrying earned
         carrying = jnp.maximum(held * nearness(distance, 0.2, 0.05), placed)
-        released = placed * ramp(arm.joints[6], CUBE_WIDTH, 0.9)
+        released = placed * ramp(arm.joints[6], width, 0.9)
         return blend((0.5, jnp.maximum(picking, placed)), (0.35, carrying), (0.15, released))
 
     def expert(self, carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array]:
         """With the right arm, pick the red cube up, carry it over the blue one, lower it and open."""
         red, blue = self.named(obs)["red"], self.named(obs)["blue"]
-        arm, top = Arm("right_arm", obs), blue[:3] + SIDE * Z
+        side, width = self._sizes(blue)
+        arm, top = Arm("right_arm", obs), blue[:3] + product(side, Z)
         astray = norm((red[:3] - top)[:2])
         over = top + product(jnp.clip(product(3, astray - 0.004), 0, 0.05) - 0.002, Z)
-        way = (over - red[:3]).at[:2].multiply(ramp(red[2] - blue[2], 0.01, SIDE))  # up before across
+        way = (over - red[:3]).at[:2].multiply(ramp(red[2] - blue[2], 0.01, side))  # up before across
         carrying = arm.move(Pose(arm.pose.position + way, DOWN, arm.pose.roll), True)
         placed = (astray < 0.012) & (jnp.abs(red[2] - top[2]) < 0.001)
-        picking = jnp.where(arm.holds(red[:3], CUBE_WIDTH), carrying, arm.pick(red, symmetry=np.pi / 2))
+        picking = jnp.where(arm.holds(red[:3], width), carrying, arm.pick(red, symmetry=np.pi / 2))
         leaving = arm.move(Pose(red[:3] + jnp.where(arm.joints[6] > 0.85, 0.08, 0.005) * Z, DOWN, arm.pose.roll), False)
         return carry, jnp.concatenate([PARKED, jnp.where(placed, leaving, picking)])
 
@@ -131,3 +135,8 @@ class Stack(jaxenvs.RobotTask):
             [Stroke(3, compose(left.start, pose(style["drift"], style["drift_angles"])), style["idle_opening"])],
             stacking,
         ]
+
+    def _sizes(self, blue: jax.Array) -> tuple[Any, Any]:
+        """Return a cube's side, which the blue one's height shows, and what a gripper reads that has closed on it."""
+        side = self.seen_side(SIDE, blue[2])
+        return side, CUBE_WIDTH + product(PER_METRE, side - SIDE) if self.size_range else CUBE_WIDTH

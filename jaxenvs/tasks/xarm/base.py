@@ -86,8 +86,20 @@ class XarmReference(RobotTask):
         return self.spawn_at(np.array([spread and generator.uniform(-spread, spread) for spread in self.spawn_spread]))
 
     def begin(self, spawn: jax.Array) -> World:
-        world = self.place(spawn)
-        hold = Controls(jnp.zeros(2, jnp.float32), spawn[:3], jnp.asarray(POINTING_DOWN))
+        return self._settle(self.place(spawn))
+
+    def begin_varied(self, spawn: jax.Array, key: jax.Array) -> World:
+        if not self.size_range or type(self).begin is not XarmReference.begin:
+            return super().begin_varied(spawn, key)
+        return self._settle(self.vary(self.place(spawn), key))  # the fingers may come down on an object
+
+    def first_target(self, spawn: jax.Array) -> jax.Array:
+        """Return the mocap position that the arm settles on."""
+        return spawn[:3]
+
+    def _settle(self, world: World) -> World:
+        spawn = world.spawn
+        hold = Controls(jnp.zeros(2, jnp.float32), self.first_target(spawn), jnp.asarray(POINTING_DOWN))
 
         def settle(state: PhysicsState, closing: jax.Array) -> tuple[PhysicsState, jax.Array]:
             close = self.controller.apply(self.scene, state, None, jnp.zeros(self.action_space.shape, jnp.float32))[1]
@@ -105,7 +117,7 @@ class XarmReference(RobotTask):
         if not self.has_sensed_starts:  # the table is right only for the reference's scene and range of starts
             return super().draw_world(key)
         spawn = self.draw_spawn(key)
-        state = starts.interpolate(_settled(self), spawn[:3] - self.spawn_centre[:3].astype(np.float32))
+        state = starts.interpolate(_settled(self), self.first_target(spawn) - self.spawn_centre[:3].astype(np.float32))
         world = dataclasses.replace(self.place(spawn), physics=state)
         if not self.standing:
             return world
@@ -162,7 +174,7 @@ def _settled(task: XarmReference) -> PhysicsState:
 def _tabulate(task: XarmReference) -> PhysicsState:
     # C MuJoCo takes a second, with no kernels to compile. JAX_PLATFORMS=cuda leaves JAX no way to it.
     cpu = machine.cpu_device()
-    twin = values.replaced(task, backend="mujoco" if cpu else "mjx")
+    twin = values.replaced(task, backend="mujoco" if cpu else "mjx", randomize=())
 
     def settle(mocap: jax.Array) -> PhysicsState:
         return twin.begin(twin.spawn_at(jnp.pad(mocap, (0, twin.spawn_size - 3)))).physics

@@ -22,6 +22,8 @@ from jaxenvs.tasks.robot_scene import World
 from jaxenvs.tasks.xarm.base import CUBE_HEIGHT, MOCAP, MOCAP_SPREAD, NEAR, TABLE_CENTRE, XarmReference
 from jaxenvs.tasks.xarm.reference import GymXarmLift
 
+_HALF = 0.035  # of the cube's side
+
 
 @register("xarm_lift")
 class Lift(XarmReference):
@@ -64,7 +66,7 @@ class Lift(XarmReference):
         distance, height, target = norm(gap), cube[2], self._target(world)
         grip_bonus = jnp.where(distance < NEAR, jnp.maximum(action[3], 0) / 50, 0)
         height_penalty = jnp.where(norm(gap[:2]) < NEAR, 0, 2 * jnp.abs(gap[2]))
-        raised = (distance < 0.1) & (height > self.spawned(world)["cube"][2] + 0.005)
+        raised = (distance < 0.1) & (height > self._start_height(world) + 0.005)
         picking = jnp.where(height >= target - 0.01, target, jnp.where(raised, height, 0))
         return product(0.01, grip_bonus - distance - height_penalty) + picking, height >= target
 
@@ -96,7 +98,10 @@ class Lift(XarmReference):
         return carry, jnp.append(move(way), jnp.where(around, np.float32(1), np.float32(-1)))
 
     def _target(self, world: World) -> jax.Array:
-        return self.spawned(world)["cube"][2] + 0.15
+        return self._start_height(world) + 0.15
+
+    def _start_height(self, world: World) -> jax.Array:
+        return self.spawned(world)["cube"][2] + (self.sized(world, _HALF) - _HALF)
 
 
 def _add_grip(finger: mujoco.MjsGeom, cube: mujoco.MjsGeom, y: int) -> None:

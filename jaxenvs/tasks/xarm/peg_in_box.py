@@ -24,6 +24,12 @@ from jaxenvs.tasks.xarm.reference import GymXarmWithObject
 # The box's friction against twisting is slight, but its rows bear weight too: six to a contact, where we keep four.
 _TORSION = 1.5
 
+# From the mocap position down to the peg's knot, with the arm's sag and a little room, and from there to its foot.
+_HAND, _PEG = 0.165, 0.125
+
+# A larger peg could start against the box.
+_LARGEST = 1.5
+
 
 @register("xarm_peg_in_box")
 class PegInBox(XarmReference):
@@ -57,6 +63,11 @@ class PegInBox(XarmReference):
     standing = "box"
     sensed_starts = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size_range and self.size_range[1] > _LARGEST:
+            raise ValueError(f"The starts of this task have room for sizes up to {_LARGEST}, got {self.size_range}.")
+
     def build(self, spec: mujoco.MjSpec) -> None:
         super().build(spec)
         spec.body("object0").name, spec.body("box0").name = "peg", "box"
@@ -76,11 +87,17 @@ class PegInBox(XarmReference):
         with_hand = offsets[np.r_[0:3, 0:3, 0:3]] * np.repeat([0, 1, 0], 3).astype(offsets.dtype)
         return super().spawn_at(offsets + with_hand)
 
+    def first_target(self, spawn: jax.Array) -> jax.Array:
+        """Keep the longest peg off the table."""
+        if not self.size_range:
+            return spawn[:3]
+        return spawn[:3].at[2].max(Xarm.table_height + _HAND + _PEG * self.size_range[1])
+
     def score(self, world: World, action: jax.Array) -> tuple[jax.Array, jax.Array]:
         gap = self.position(world, "object_site") - self.position(world, "box_site")
         distance, aside = norm(gap), norm(gap[:2])
-        bonus = jnp.where(aside <= 0.045, 2 - product(6, distance), 0)
-        return bonus - product(0.2, dot(action, action)) - aside, distance <= NEAR
+        bonus = jnp.where(aside <= self.sized(world, 0.045), 2 - product(6, distance), 0)
+        return bonus - product(0.2, dot(action, action)) - aside, distance <= self.sized(world, NEAR)
 
     def task_parts(self, world: World) -> dict[str, jax.Array]:
         return self.carrying_parts(world, "peg", self.position(world, "box_site"))

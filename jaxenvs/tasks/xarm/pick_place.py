@@ -54,6 +54,13 @@ class PickPlace(jaxenvs.RobotTask):
         height = jnp.where(aloft < 0.5, between(0.05, 0.2, share), 0)
         return self.pack_spawn(cube=cube, goal=goal[:3].at[2].add(height))
 
+    def spawned(self, world: jaxenvs.World) -> dict[str, jax.Array]:
+        """Return the spawn's parts, with the goal as much higher as the centre of a resting cube is."""
+        parts = super().spawned(world)
+        if self.size_range:
+            parts["goal"] = parts["goal"].at[2].add(self.sized(world, WIDTH / 2) - WIDTH / 2)
+        return parts
+
     def measure(self, world: jaxenvs.World) -> dict[str, jax.Array]:
         parts = self.state_parts(world)
         return super().measure(world) | {"achieved_goal": parts["cube"][:3], "desired_goal": parts["goal"]}

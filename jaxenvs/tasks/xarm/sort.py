@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 import jaxenvs
+from jaxenvs.arithmetic import product
 from jaxenvs.robots.xarm import scripting
 
 COLORS = {"red": (0.9, 0.1, 0.1, 1), "green": (0.1, 0.7, 0.1, 1), "blue": (0.1, 0.25, 0.9, 1)}
@@ -84,15 +85,21 @@ class Sort(jaxenvs.RobotTask):
     def progress(self, obs: jaxenvs.Observation) -> jax.Array:
         """Reach the named cube, grip it, carry it over the tray, and let go there. A wrong cube there halves it."""
         cubes, choice = self.cubes(obs)
-        room = np.array([1, 1, 0], np.float32) * (INSIDE - WIDTH / 2)  # anywhere that the cube fits will do
-        place = jnp.clip(cubes[choice], IN_TRAY - room, IN_TRAY + room)
-        progress = scripting.placing_progress(obs, cubes[choice], place, WIDTH)
+        middle, width = self.job(cubes)
+        room = product(np.array([1, 1, 0], np.float32), INSIDE - width / 2)  # anywhere that the cube fits will do
+        place = jnp.clip(cubes[choice], middle - room, middle + room)
+        progress = scripting.placing_progress(obs, cubes[choice], place, width)
         return jnp.where(jax.vmap(over_tray)(cubes).at[choice].set(False).any(), progress / 2, progress)
 
     def expert(self, carry: Any, obs: jaxenvs.Observation, key: jax.Array) -> tuple[Any, jax.Array]:
         """Pick up the named cube and set it down in the middle of the tray."""
         cubes, choice = self.cubes(obs)
-        return carry, scripting.pick_and_place(obs, cubes[choice], jnp.asarray(IN_TRAY), WIDTH)
+        return carry, scripting.pick_and_place(obs, cubes[choice], *self.job(cubes))
+
+    def job(self, cubes: jax.Array) -> tuple[jax.Array, Any]:
+        """Return the centre of a cube in the middle of the tray, and its width, which the lowest one's height shows."""
+        width = self.seen_side(WIDTH, cubes[:, 2].min() - TABLE)
+        return jnp.asarray(IN_TRAY).at[2].add((width - WIDTH) / 2), width
 
     def cubes(self, obs: jaxenvs.Observation) -> tuple[jax.Array, jax.Array]:
         """Return the cubes' positions (3, 3), and the index of the one that is named."""

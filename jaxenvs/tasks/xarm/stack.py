@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import mujoco
 
 import jaxenvs
-from jaxenvs.arithmetic import norm
+from jaxenvs.arithmetic import norm, product
 from jaxenvs.robots.xarm import scripting
 
 WIDTH = 0.04
@@ -47,7 +47,8 @@ class Stack(jaxenvs.RobotTask):
 
     def score(self, world: jaxenvs.World, action: jax.Array) -> tuple[jax.Array, jax.Array]:
         offset = self.position(world, "red") - self.position(world, "blue")
-        on_top = (norm(offset[:2]) < WIDTH / 2) & (jnp.abs(offset[2] - WIDTH) < 0.004)
+        width = self.sized(world, WIDTH)
+        on_top = (norm(offset[:2]) < width / 2) & (jnp.abs(offset[2] - width) < 0.004)
         supported = self.touching(world, "red", "blue") & self.touching(world, "blue", "table")
         released = ~self.touching(world, "red", "arm") & ~self.touching(world, "blue", "arm")
         success = on_top & supported & released & scripting.is_still(self.velocity(world, "red"))
@@ -55,13 +56,17 @@ class Stack(jaxenvs.RobotTask):
 
     def progress(self, obs: jaxenvs.Observation) -> jax.Array:
         """Reach the red cube, grip it, carry it over the blue one, and let go there."""
-        return scripting.placing_progress(obs, *self.job(obs), WIDTH)
+        return scripting.placing_progress(obs, *self.job(obs), self.width(obs))
 
     def expert(self, carry: Any, obs: jaxenvs.Observation, key: jax.Array) -> tuple[Any, jax.Array]:
         """Pick up the red cube and set it down on the blue one."""
-        return carry, scripting.pick_and_place(obs, *self.job(obs), WIDTH)
+        return carry, scripting.pick_and_place(obs, *self.job(obs), self.width(obs))
 
     def job(self, obs: jaxenvs.Observation) -> tuple[jax.Array, jax.Array]:
         """Return where the red cube is, and where it is to be."""
         seen = self.named(obs)
-        return seen["red"][:3], seen["blue"][:3] + WIDTH * scripting.UP
+        return seen["red"][:3], seen["blue"][:3] + product(self.width(obs), scripting.UP)
+
+    def width(self, obs: jaxenvs.Observation) -> Any:
+        """Return the cubes' width, which the blue one's height shows."""
+        return self.seen_side(WIDTH, self.named(obs)["blue"][2] - self.robot.table_height)
