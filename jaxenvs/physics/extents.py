@@ -37,18 +37,22 @@ def colliders(model: mujoco.MjModel) -> np.ndarray:
 @numpy_promotion()
 def bounds(model: mujoco.MjModel, qpos: jax.Array, root: int) -> tuple[jax.Array, jax.Array]:
     """Return two corners of the smallest world-aligned box around a free tree's colliders, from the root's origin."""
-    lows, highs = [], []
-    for body, (position, axes) in _frames(model, qpos, root).items():
-        for geom in np.flatnonzero(colliders(model) & (model.geom_bodyid == body)):
-            box, radii = np.append(model.geom_size[geom], 0).astype(np.float32)[np.array(_PARTS[model.geom_type[geom]])]
-            own = _turned(axes, _axes(model.geom_quat[geom]))
-            flat, curved = product(jnp.abs(own), box[:, None]), product(own, radii[:, None])
-            reach = total(flat) + jnp.sqrt(total(product(curved, curved)))
-            centre = position + _turned(axes, model.geom_pos[geom])
-            lows.append(centre - reach)
-            highs.append(centre + reach)
-    origin = [jnp.zeros(3, jnp.float32)]
-    return jnp.stack(lows or origin).min(axis=0), jnp.stack(highs or origin).max(axis=0)
+    geoms = np.flatnonzero(colliders(model) & (model.body_rootid[model.geom_bodyid] == root))
+    if not geoms.size:
+        return jnp.zeros(3, jnp.float32), jnp.zeros(3, jnp.float32)
+    parts = [np.append(model.geom_size[geom], 0)[np.array(_PARTS[model.geom_type[geom]])] for geom in geoms]
+    frames = _frames(model, qpos, root)
+
+    @jax.vmap
+    def corners(frame: _Frame, centre: jax.Array, quaternion: jax.Array, parts: jax.Array) -> _Frame:
+        flat, curved = product(parts[..., None], _turned(frame[1], _axes(quaternion)))
+        reach = total(jnp.abs(flat)) + jnp.sqrt(total(product(curved, curved)))
+        centre = frame[0] + _turned(frame[1], centre)
+        return centre - reach, centre + reach
+
+    stacked = jax.tree.map(lambda *each: jnp.stack(each), *(frames[body] for body in model.geom_bodyid[geoms]))
+    lows, highs = corners(stacked, *map(np.float32, (model.geom_pos[geoms], model.geom_quat[geoms], parts)))
+    return lows.min(axis=0), highs.max(axis=0)
 
 
 @numpy_promotion()

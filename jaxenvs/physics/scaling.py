@@ -36,7 +36,9 @@ def scaled_fields(model: mujoco.MjModel, scales: Mapping[str, jax.Array]) -> dic
         values = fields.get(name, getattr(model, name).astype(np.float32))
         scaled = product(values, factor)
         fields[name] = (
-            scaled if where is None else jnp.where(np.expand_dims(where, tuple(range(where.ndim, values.ndim))), scaled, values)
+            scaled
+            if where is None
+            else jnp.where(np.expand_dims(where, tuple(range(where.ndim, values.ndim))), scaled, values)
         )
 
     def weigh(bodies: np.ndarray, mass: jax.Array, inertia: jax.Array) -> None:

@@ -139,4 +139,4 @@ class Stack(jaxenvs.RobotTask):
     def _sizes(self, blue: jax.Array) -> tuple[Any, Any]:
         """Return a cube's side, which the blue one's height shows, and what a gripper reads that has closed on it."""
         side = self.seen_side(SIDE, blue[2])
-        return side, CUBE_WIDTH + product(PER_METRE, side - SIDE) if self.size_range else CUBE_WIDTH
+        return side, jnp.minimum(CUBE_WIDTH + product(PER_METRE, side - SIDE), 0.85) if self.size_range else CUBE_WIDTH
