@@ -19,6 +19,7 @@ from jaxenvs.transforms.observations import (
     ScaleImage,
     SelectKeys,
 )
+from jaxenvs.transforms.point_cloud import PointCloud
 from jaxenvs.transforms.start_pool import StartPool
 from jaxenvs.transforms.statistics import RunningStats
 
@@ -40,6 +41,7 @@ __all__ = [
     "Normalize",
     "ObservationNoise",
     "ObservationTransform",
+    "PointCloud",
     "RenameKeys",
     "RescaleAction",
     "RunningStats",

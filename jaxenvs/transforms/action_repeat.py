@@ -15,9 +15,10 @@ from jaxenvs.transforms.base import StatefulTransform, Transform, applied
 from jaxenvs.transforms.frame_stack import FrameStack, with_frames
 from jaxenvs.transforms.noise import ObservationNoise
 from jaxenvs.transforms.observations import ObservationTransform
+from jaxenvs.transforms.point_cloud import PointCloud
 from jaxenvs.transforms.trees import stacked
 
-_FORGETFUL = [kind.observe for kind in (Transform, StatefulTransform, ObservationTransform, ObservationNoise)]
+_FORGETFUL = [kind.observe for kind in (Transform, StatefulTransform, ObservationTransform, ObservationNoise, PointCloud)]
 
 
 class MultiStep(Transform, abc.ABC):

@@ -81,6 +81,12 @@ class Normalize(Transform):
         return tuple(matched.items())
 
 
+def normalized_keys(transform: Transform) -> set[str]:
+    """Return the entries of the observation that one of an env's `applied` transforms normalises."""
+    scalings = transform.scalings if isinstance(transform, _NormalizeObservation) else ()
+    return {name.partition("/")[0] for name, _ in scalings}
+
+
 def _our_names(key: str) -> list[str]:
     """Return what a task, and then what `make_env`, calls one of LeRobot's observations."""
     match key.split(".", 2):
@@ -97,6 +103,8 @@ def _our_names(key: str) -> list[str]:
 
 @dataclasses.dataclass(frozen=True)
 class _NormalizeObservation(ObservationTransform):
+    name = "Normalize"
+
     scalings: tuple[tuple[str, Scaling], ...]
 
     def observation_space(self, env: Env) -> spaces.Dict:
