@@ -18,7 +18,9 @@ from jaxenvs.transforms.observations import ObservationTransform
 from jaxenvs.transforms.point_cloud import PointCloud
 from jaxenvs.transforms.trees import stacked
 
-_FORGETFUL = [kind.observe for kind in (Transform, StatefulTransform, ObservationTransform, ObservationNoise, PointCloud)]
+_FORGETFUL = [
+    kind.observe for kind in (Transform, StatefulTransform, ObservationTransform, ObservationNoise, PointCloud)
+]
 
 
 class MultiStep(Transform, abc.ABC):

@@ -72,7 +72,9 @@ def test_a_cloud_follows_its_world_through_chunks_stacks_and_resets():
 @pytest.mark.slow
 def test_the_cubes_points_lie_on_the_cube_under_a_randomised_camera_and_size():
     options = {"obs_type": "pixels_state", "image_size": (90, 120), "depth": True, "segmentation": True}
-    task = jaxenvs.make("aloha_stack", cameras=["top", "angle"], randomize={"camera": True, "size": (0.6, 2)}, **options)
+    task = jaxenvs.make(
+        "aloha_stack", cameras=["top", "angle"], randomize={"camera": True, "size": (0.6, 2)}, **options
+    )
     env = Compose(PointCloud(500), RenameKeys({"point_cloud": "all"}), PointCloud(64, segments="red"))(task)
     reset = jax.jit(jax.vmap(lambda key: env.reset(key)[1]))
     first = jax.device_get(reset(jaxenvs.keys(range(3))))
