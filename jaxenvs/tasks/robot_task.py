@@ -77,9 +77,14 @@ class RobotTask(RobotScene):
         return parts | {name: world.memory[name] for name in self.memory}
 
     @property
-    def size_range(self) -> tuple[float, float] | None:
-        """The least and the greatest factor on the objects' size, or None if that is not randomised."""
-        return dict(self.randomize).get("size")
+    def resizes(self) -> bool:
+        """Whether `randomize` has "size"."""
+        return "size" in dict(self.randomize)
+
+    @property
+    def size_range(self) -> tuple[float, float]:
+        """The least and the greatest factor on the objects' size."""
+        return dict(self.randomize).get("size", (1, 1))
 
     def sized(self, world: World, length: Any) -> Any:
         """Return what a length of an object, as it was built, is in this world. Rules that assume a size need it."""
@@ -90,7 +95,7 @@ class RobotTask(RobotScene):
 
         It is for `expert` and `progress`, which have the observation alone.
         """
-        return jnp.clip(2 * height, *np.float32(side) * np.float32(self.size_range)) if self.size_range else side
+        return jnp.clip(2 * height, *np.float32(side) * np.float32(self.size_range)) if self.resizes else side
 
     def named(self, obs: Observation) -> dict[str, jax.Array]:
         """Return the `state_parts` of a "state" observation, or of a batch of them."""

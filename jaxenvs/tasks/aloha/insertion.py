@@ -15,6 +15,7 @@ from jaxenvs.robots.aloha.demonstrating import Grasp
 from jaxenvs.robots.aloha.poses import compose, pose, relative, shifted
 from jaxenvs.robots.aloha.scripting import DOWN, Arm, X, turned
 from jaxenvs.robots.aloha.strokes import Hand, Stroke, Style
+from jaxenvs.robots.aloha.widths import widened
 from jaxenvs.shaping import blend, nearness, ramp
 from jaxenvs.tasks.aloha.base import AlohaReference
 from jaxenvs.tasks.aloha.reference import GymAloha
@@ -83,13 +84,15 @@ class Insertion(AlohaReference):
         peg, socket = self.named(obs)["peg"], self.named(obs)["socket"]
         astray = norm((peg - socket)[1:3]) + product(0.1, jnp.abs(peg[2] - _MEETING[2]))
         # The peg enters at 120 mm between the centres, and meets the pin at 100.
-        half_gap = jnp.clip(0.047 + product(3, astray - 0.004), 0.047, 0.08)
+        least, most = self.size_range  # the observation does not show the size
+        half_gap = jnp.clip(0.047 * least + product(3, astray - 0.004), 0.047 * least, 0.08 * most)
+        socket_width, peg_width = widened(_SOCKET_WIDTH, 0.044 * (most - 1)), widened(_PEG_WIDTH, 0.02 * (most - 1))
 
         def join(arm: Arm, thing: jax.Array, width: float) -> jax.Array:
             carrying = arm.carry(thing[:3], _MEETING - arm.side * half_gap * X, DOWN)
             return select(arm.holds(thing[:3], width), carrying, arm.pick(thing, symmetry=np.pi))
 
-        return carry, jnp.concatenate([join(left, socket, _SOCKET_WIDTH), join(right, peg, _PEG_WIDTH)])
+        return carry, jnp.concatenate([join(left, socket, socket_width), join(right, peg, peg_width)])
 
     @property
     def demonstrator(self) -> Demonstrator:

@@ -16,10 +16,10 @@ from jaxenvs.robots.aloha.demonstrating import GRIP_SECONDS, Grasp, facing
 from jaxenvs.robots.aloha.poses import compose, pose, shifted
 from jaxenvs.robots.aloha.scripting import CUBE_WIDTH, DOWN, Arm, Pose, Z
 from jaxenvs.robots.aloha.strokes import Hand, Stroke, Style
+from jaxenvs.robots.aloha.widths import widened
 from jaxenvs.shaping import blend, nearness, ramp
 
 SIDE = 0.04  # of a cube, in metres
-PER_METRE = 12.5  # how a gripper's reading grows with what it holds
 
 # Each cube's x, its distance in y from the arms' line, and its turn. They lie on either side of that line.
 LOWEST, HIGHEST = np.array([[0, 0.05, -np.pi / 4], [0.2, 0.12, np.pi / 4]], np.float32)
@@ -139,4 +139,4 @@ class Stack(jaxenvs.RobotTask):
     def _sizes(self, blue: jax.Array) -> tuple[Any, Any]:
         """Return a cube's side, which the blue one's height shows, and what a gripper reads that has closed on it."""
         side = self.seen_side(SIDE, blue[2])
-        return side, jnp.minimum(CUBE_WIDTH + product(PER_METRE, side - SIDE), 0.85) if self.size_range else CUBE_WIDTH
+        return side, widened(CUBE_WIDTH, side - SIDE) if self.resizes else CUBE_WIDTH

@@ -89,7 +89,7 @@ class XarmReference(RobotTask):
         return self._settle(self.place(spawn))
 
     def begin_varied(self, spawn: jax.Array, key: jax.Array) -> World:
-        if not self.size_range or type(self).begin is not XarmReference.begin:
+        if not self.resizes or type(self).begin is not XarmReference.begin:
             return super().begin_varied(spawn, key)
         return self._settle(self.vary(self.place(spawn), key))  # the fingers may come down on an object
 

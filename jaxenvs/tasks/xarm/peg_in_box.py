@@ -65,7 +65,7 @@ class PegInBox(XarmReference):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.size_range and self.size_range[1] > _LARGEST:
+        if self.size_range[1] > _LARGEST:
             raise ValueError(f"The starts of this task have room for sizes up to {_LARGEST}, got {self.size_range}.")
 
     def build(self, spec: mujoco.MjSpec) -> None:
@@ -89,7 +89,7 @@ class PegInBox(XarmReference):
 
     def first_target(self, spawn: jax.Array) -> jax.Array:
         """Keep the longest peg off the table."""
-        if not self.size_range:
+        if not self.resizes:
             return spawn[:3]
         return spawn[:3].at[2].max(Xarm.table_height + _HAND + _PEG * self.size_range[1])
 

@@ -57,7 +57,7 @@ class PickPlace(jaxenvs.RobotTask):
     def spawned(self, world: jaxenvs.World) -> dict[str, jax.Array]:
         """Return the spawn's parts, with the goal as much higher as the centre of a resting cube is."""
         parts = super().spawned(world)
-        if self.size_range:
+        if self.resizes:
             parts["goal"] = parts["goal"].at[2].add(self.sized(world, WIDTH / 2) - WIDTH / 2)
         return parts
 

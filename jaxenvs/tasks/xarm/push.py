@@ -46,8 +46,9 @@ class Push(XarmReference):
     def draw_spawn(self, key: jax.Array) -> jax.Array:
         # Drawn starts are not simulated, so a cube that the settling fingers might land on is set just clear of them.
         spawn = super().draw_spawn(key)
-        growth = _HALF * max(self.size_range[1] - 1, 0) if self.size_range else 0
-        return spawn.at[3].max(jnp.where(spawn[2] < 0.755 + 2 * growth, spawn[0] + (0.042 + growth), 0))
+        # A larger one also needs room for the palm.
+        growth = _HALF * max(self.size_range[1] - 1, 0)
+        return spawn.at[3].max(jnp.where(spawn[2] < 0.755 + 2 * growth, spawn[0] + (0.042 + 1.5 * growth), 0))
 
     def score(self, world: World, action: jax.Array) -> tuple[jax.Array, jax.Array]:
         return approach(self.position(world, "object_site") - self._goal(world), action)
@@ -58,7 +59,7 @@ class Push(XarmReference):
     def _goal(self, world: World) -> jax.Array:
         """Return the goal, as far below the cube's centre as it is for a cube of the usual size."""
         goal = self.position(world, "goal")
-        return goal.at[2].add(self.sized(world, _HALF) - _HALF) if self.size_range else goal
+        return goal.at[2].add(self.sized(world, _HALF) - _HALF) if self.resizes else goal
 
     def progress(self, obs: Observation) -> jax.Array:
         """Get behind the cube as seen from the goal, and bring the cube there."""
