@@ -18,7 +18,7 @@ WIDE = {"size": (0.6, 1.5)}
 
 
 def inspect(model, qpos, fields):
-    """Return each object's lowest corner, its deepest overlap with anything, and how far it is from where it is held."""
+    """Return each object's lowest corner, their deepest overlap with anything, and the peg's knot from the hand."""
     model = copy.copy(model)
     for name, values in fields.items():
         getattr(model, name)[:] = values
@@ -35,48 +35,47 @@ def inspect(model, qpos, fields):
     return np.array(lowest), overlap, held
 
 
-def check_starts(env, start, arguments, tolerance):
-    """Hold `start(argument) -> (a world at the usual size, the same start resized)` against C MuJoCo's geometry."""
-    model = env.scene.model
-
-    def both(argument):
-        usual, world = start(argument)
-        return usual.physics.qpos, world.physics.qpos, scaled_fields(model, world.physics.scales)
-
-    results = jax.device_get(quick_jit(jax.vmap(both))(arguments))
-    for index in range(len(arguments)):
-        usual, qpos, fields = pick(results, index)
-        (bottoms, overlap, held), expected = inspect(model, qpos, fields), inspect(model, usual, {})
-        standing = slice(1) if "peg" in env.layout.objects and "box" in env.layout.objects else slice(None)
-        assert_allclose(bottoms[standing], expected[0][standing], atol=tolerance)
-        assert (bottoms >= bottoms[standing].min(initial=9) - tolerance).all()
-        assert overlap <= expected[1] + tolerance
-        assert_allclose(held, expected[2], atol=tolerance)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("task", MUJOCO_TASKS)
 def test_sampled_starts_rest_as_they_do_at_the_usual_size(task):
     env = jaxenvs.make(task, backend="mujoco", randomize=WIDE)
+    model, standing = env.scene.model, slice(1 if task == "xarm_peg_in_box" else None)
 
     def start(key):
-        world = env.draw_world(key)
-        return world, env.vary(world, key)
+        usual = env.draw_world(key)
+        physics = env.vary(usual, key).physics
+        return usual.physics.qpos, physics.qpos, scaled_fields(model, physics.scales)
 
-    check_starts(env, start, jaxenvs.keys(range(100)), 2e-5)
+    starts = jax.device_get(quick_jit(jax.vmap(start))(jaxenvs.keys(range(100))))
+    for index in range(100):
+        usual, qpos, fields = pick(starts, index)
+        (bottoms, overlap, held), expected = inspect(model, qpos, fields), inspect(model, usual, {})
+        assert_allclose(bottoms[standing], expected[0][standing], atol=2e-5)
+        assert (bottoms >= bottoms[standing].min(initial=9)).all()
+        assert overlap <= expected[1] + 2e-5
+        assert_allclose(held, expected[2], atol=2e-5)
 
 
 @pytest.mark.slow
-def test_the_references_starts_settle_at_their_own_size():
-    env = jaxenvs.make("xarm_push", backend="mujoco", randomize={"size": (1.3, 1.5)})
-    spawns = jaxenvs.reference_spawn("xarm_push", range(60))
+def test_the_references_starts_settle_as_in_a_scene_that_is_built_at_that_size():
+    class Usual(type(jaxenvs.make("xarm_push"))):
+        def build(self, spec):
+            super().build(spec)
+            spec.joint("object_joint0").armature = 0  # MJCF has one number for what scales as a mass and as an inertia
 
-    def start(index):
-        spawn = jax.numpy.asarray(spawns)[index]
-        return env.begin(spawn), env.reset(jax.random.key(index), spawn)[0].world
+    class Built(Usual):
+        def build(self, spec):
+            super().build(spec)
+            spec.geom("cube").size *= 1.4
 
-    # In some the settling fingers come down on the cube, which may then still be tumbling.
-    check_starts(env, start, np.arange(60), 3e-3)
+    env = Usual(backend="mujoco", randomize={"size": (1.4, 1.4)})
+    spawns = jaxenvs.reference_spawn("xarm_push", range(40))
+    raised = spawns + np.float32(0.4 * 0.024) * np.eye(9, dtype=np.float32)[5]
+    ours = quick_jit(jax.vmap(lambda spawn: env.reset(jaxenvs.keys(0), spawn)[0].world))(spawns)
+    built = quick_jit(jax.vmap(Built(backend="mujoco").begin))(raised)
+    cubes = np.asarray(jax.vmap(lambda world: env.position(world, "cube"))(built))
+    assert np.abs(cubes - spawns[:, 3:6])[:, :2].max() > 0.005  # the settling fingers push some aside
+    assert_allclose(ours.physics.qpos, built.physics.qpos, atol=1e-3)
 
 
 @pytest.mark.slow

@@ -1,4 +1,3 @@
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,7 +25,7 @@ MASK = np.repeat([0, 1, 1, 2, 0], 6).reshape(5, 6).astype(np.uint8)
 
 
 class Flat(Toy):
-    """Each camera sees a wall at a depth of 2, on which a pixel's point is (column, row), and 10 further in x for one."""
+    """A pixel's point is (column, row, 2 + the clock), and for the camera "side" 10 further in x."""
 
     obs_type, cameras, depth, segmentation = "pixels", ("top", "side"), True, True
     segments = ("background", "wall", "stripe", "unseen")
