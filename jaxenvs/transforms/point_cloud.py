@@ -1,6 +1,7 @@
 """Depth images as points in the world."""
 
 import dataclasses
+import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -61,7 +62,11 @@ class PointCloud(Transform):
                 object.__setattr__(self, field, tuple(dict.fromkeys(names)))
         if self.crop is not None:
             corners = np.array(self.crop, object)
-            if corners.shape != (2, 3) or np.asarray(self.crop).dtype.kind not in "iuf" or not all(np.less(*corners)):
+            if (
+                corners.shape != (2, 3)
+                or np.asarray(self.crop).dtype.kind not in "iuf"
+                or not all(map(operator.lt, *corners))
+            ):
                 raise ValueError(f"crop must be a lowest (x, y, z) and a highest one above it, got {self.crop!r}.")
             object.__setattr__(self, "crop", tuple(tuple(map(float, corner)) for corner in corners))
 

@@ -8,12 +8,14 @@ It patches Warp for good, so it needs a process of its own.
 
 import collections
 import contextlib
+import functools
 import json
 import math
 import sys
 import types
 from unittest import mock
 
+import jax
 import numpy as np
 import warp as wp
 from mujoco.mjx.third_party import mujoco_warp as mjw
@@ -21,6 +23,7 @@ from mujoco.mjx.third_party import mujoco_warp as mjw
 import jaxenvs
 from jaxenvs.native.mjx_private import kernel_name
 from jaxenvs.physics import engine_mjx
+from jaxenvs.physics.scaling import scaled_fields
 from jaxenvs.rendering import renderer
 from tests.helpers import MUJOCO_TASKS, visual
 from tests.physics import test_sensors
@@ -75,8 +78,9 @@ def count():
     graphs = []
     for task in MUJOCO_TASKS:
         scene = jaxenvs.make(task).scene
-        for worlds in (64, 8192):
-            engine_mjx._recorded(scene, (), scene.substeps, True, worlds)
+        resized = tuple(jax.eval_shape(functools.partial(scaled_fields, scene.model), {"size": 1.0}))
+        for worlds, fields in ((64, ()), (8192, ()), (64, resized)):
+            engine_mjx._recorded(scene, fields, scene.substeps, True, worlds)
             graph = {name: captured[name] / scene.substeps for name in ("kernels", "on_chip_solves")}
             graph |= {name: captured[name] for name in ("allocations", "conditionals")}
             graphs.append({"task": task, "threads": captured["threads"] / scene.substeps / worlds, **graph})

@@ -27,7 +27,7 @@ def test_a_step_is_two_calls_into_warp_and_none_to_the_host(task):
 @pytest.mark.slow
 def test_every_step_is_a_lean_graph_with_the_on_chip_solver():
     graphs = json.loads(run_python("-m", "tests.physics.fake_h100", "count").splitlines()[-1])
-    assert len(graphs) == 2 * len(MUJOCO_TASKS)
+    assert len(graphs) == 3 * len(MUJOCO_TASKS)
     for graph in graphs:
         assert 30 < graph["kernels"] <= 50 and graph["threads"] <= 2500, graph
         assert (graph["allocations"], graph["conditionals"], graph["on_chip_solves"]) == (0, 0, 1), graph
