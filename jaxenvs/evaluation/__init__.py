@@ -86,6 +86,5 @@ def watched(evaluation: Evaluation, *watchers: Callable[..., None], **labels: An
 
 def _finite(env: Env) -> Env:
     task: Any = env.unwrapped
-    if task.episode_length or jax.eval_shape(lambda: env.steps_left(env.start(keys(0), None)[0])) is not None:
-        return env
-    return StepCounter(episode_limit(task))(env)
+    left = jax.eval_shape(lambda: env.steps_left(env.start(keys(0), None)[0]))
+    return StepCounter(episode_limit(task))(env) if left is None else env

@@ -17,7 +17,7 @@ _ENDLESS_LIMIT = 1000
 
 def episode_limit(task: Task) -> int:
     """Return the steps after which the commands cut an episode: the task's own length, or 1000 if it has none."""
-    return task.episode_length or _ENDLESS_LIMIT
+    return getattr(task, "episode_length", None) or _ENDLESS_LIMIT
 
 
 class Evaluation:
