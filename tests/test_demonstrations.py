@@ -16,9 +16,8 @@ STRIDE = np.array([1, 0], np.float32)
 
 
 class Walk(Toy):
-    """From x between 0 and 1, its expert succeeds on the ninth step."""
+    """From x between 0 and 1, its expert succeeds on the ninth step. It has no `step_seconds`, so 30 make one."""
 
-    step_seconds = 0.1
     episode_length = 30
 
     def expert(self, carry, obs, key):
@@ -28,6 +27,7 @@ class Walk(Toy):
 class ThereAndBack(Walk):
     """Its demonstrator walks on a line of its own, and has to come back."""
 
+    step_seconds = 0.1
     demonstrator = jaxenvs.Demonstrator(
         lambda y, obs, key: (y, jnp.stack([10 - jnp.abs(obs["environment_state"][0] - 9), y])),
         begin=lambda obs, key: jax.random.uniform(key, (), jnp.float32),
@@ -45,8 +45,8 @@ def test_by_default_the_expert_goes_on_for_half_a_second():
     demos = jaxenvs.demonstrations(Walk(obs_type="pixels"), range(3))
     assert isinstance(demos, jaxenvs.Rollout) and demos.success.all()
     assert demos.steps.info["is_success"].argmax(axis=1).tolist() == [8] * 3
-    assert demos.length.tolist() == demos.mask.sum(axis=1).tolist() == [14] * 3
-    np.testing.assert_array_equal(demos.steps.done, np.tile(np.arange(30) >= 13, (3, 1)))
+    assert demos.length.tolist() == demos.mask.sum(axis=1).tolist() == [24] * 3
+    np.testing.assert_array_equal(demos.steps.done, np.tile(np.arange(30) >= 23, (3, 1)))
     np.testing.assert_array_equal(demos.labels, demos.actions)
     assert demos.actions.max() == 10
     assert demos.obs["pixels"]["top"][0, :, 0, 0, 0].tolist() == list(range(30))

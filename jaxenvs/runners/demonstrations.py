@@ -26,6 +26,8 @@ from jaxenvs.tasks.registry import make
 # The noise's correlation time. A servo would average white noise away, and leave nothing to recover from.
 _NOISE_SECONDS = 0.2
 
+_UNTIMED_STEP = 1 / 30  # for a task without `step_seconds`
+
 
 @struct.dataclass(kw_only=True)
 class Demonstrations(Rollout):
@@ -149,15 +151,14 @@ class Demonstrating(Player, Value):
     def step(self, last: Progress) -> Progress:
         """Take one world a step on. Past its episode's end it simply goes on."""
         task, demonstrator, index = self.env, self.demonstrator, last.state.steps
-        obs = task.state_obs(last.state)
+        obs, seconds = task.state_obs(last.state), getattr(task, "step_seconds", _UNTIMED_STEP)
         carry, asked = demonstrator.policy(last.carry, obs, policy_key(last.key, index))
         action = label = self._clipped(task.from_default_control(obs, asked))
         noise = last.noise
         if self.action_noise.any():
-            kept = math.exp(-task.step_seconds / _NOISE_SECONDS)
-            fresh = jax.random.normal(
-                jax.random.fold_in(Stream.ACTION_NOISE.of(last.key), index), noise.shape, jnp.float32
-            )
+            kept = math.exp(-seconds / _NOISE_SECONDS)
+            key = jax.random.fold_in(Stream.ACTION_NOISE.of(last.key), index)
+            fresh = jax.random.normal(key, noise.shape, jnp.float32)
             noise = product(kept, noise) + product(math.sqrt(1 - kept**2), fresh)
             action = self._clipped(label + product(self.action_noise, noise))
         state, step = task.step(last.state, action)
@@ -166,7 +167,7 @@ class Demonstrating(Player, Value):
         finished = jnp.asarray(demonstrator.finished(carry, task.state_obs(state)), bool)
         complete = succeeded & finished & ~step.info["physics_fault"]
         lingered = jnp.where(complete, last.lingered + 1, 0)
-        terminated = lingered > round(min(demonstrator.linger / task.step_seconds, episode_limit(task)))
+        terminated = lingered > round(min(demonstrator.linger / seconds, episode_limit(task)))
         truncated = step.truncated | (state.steps >= episode_limit(task))
         step = dataclasses.replace(
             step,
