@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from jaxenvs.cli import check, eval, hashes, interrupts, listing, record, run, train
+from jaxenvs.cli import check, eval, hashes, interrupts, listing, record, run, train, view
 
 _COMMANDS = {
     "list": listing,
@@ -12,6 +12,7 @@ _COMMANDS = {
     "train": train,
     "eval": eval,
     "record": record,
+    "view": view,
     "check": check,
     "hashes": hashes,
 }

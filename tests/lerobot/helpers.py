@@ -15,6 +15,8 @@ from lerobot.datasets import LeRobotDataset
 
 from benchmarks.lerobot_eval import OURS
 from jaxenvs import cli
+from jaxenvs.evaluation.policies import LoadedPolicy
+from jaxenvs.runners.players import StatePlayer
 from tests.helpers import ROOT, run_python
 
 # The scripted policy is imported from this folder, since draccus installs a package named "tests" that hides ours.
@@ -61,6 +63,13 @@ def scripted(folder, actions):
 
 def record(task, out, *arguments):
     return cli.main(["record", task, "--out", str(out), *map(str, arguments)])
+
+
+def with_policy(monkeypatch, policy, length=3):
+    """Return the options with which a command plays `policy(obs)` in short episodes."""
+    loaded = LoadedPolicy("own", lambda env: StatePlayer(env, lambda carry, obs, key: (carry, policy(obs))))
+    monkeypatch.setattr(cli.policies, "load", lambda *_: loaded)
+    return "--policy", "own", "--set", f"episode_length={length}"
 
 
 def load(root, **options):

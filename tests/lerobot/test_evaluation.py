@@ -56,7 +56,7 @@ def test_the_defaults_are_those_of_lerobot_s_own_config(task, own, image):
     ours, settings = env.descriptor, own.sim_settings()
     assert (ours.max_episode_steps, ours.fps, ours.semantics) == (own.episode_length, own.fps, settings["semantics"])
     state = next(feature for feature in ours.features if feature.name == "observation.state")
-    assert (state.names, ours.action_feature.names) == (settings["state_names"], settings["action_names"])
+    assert state.names == ours.action_feature.names == jaxenvs.make(task).state_names  # the public datasets'
     assert (ours.control_mode, ours.robot_type) == (settings["control_mode"], settings.get("robot_type", ""))
     obs, info = env.reset(seed=0)
     shapes = {name: rows.shape[1:] for name, rows in obs.items()}
@@ -74,7 +74,7 @@ def test_the_defaults_are_those_of_lerobot_s_own_config(task, own, image):
     ],
 )
 def test_xarm_is_described_as_recorded_datasets_have_it(task, size, sentence):
-    names, settings = ("x", "y", "z", "gripper"), conventions.settings(task, jaxenvs.make(task))
+    names, settings = ("motor_0", "motor_1", "motor_2", "motor_3"), conventions.settings(task, jaxenvs.make(task))
     assert (settings["state_names"], settings["action_names"]) == (names, names[:size])
     assert (settings["robot_type"], settings["semantics"]) == ("xarm", "xarm-delta-v1")
     assert jaxenvs.make(task).instruction == sentence

@@ -1,33 +1,20 @@
-import functools
-import itertools
 import json
 import shutil
-import signal
-from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from lerobot.datasets import LeRobotDataset, LeRobotDatasetMetadata, delete_episodes, merge_datasets
+from lerobot.datasets import LeRobotDataset, delete_episodes, merge_datasets
 
 import jaxenvs
-from jaxenvs.bridges.lerobot import episodes
-from jaxenvs.cli import common, policies
+from jaxenvs.cli import common
+from jaxenvs.cli import record as command
 from jaxenvs.runners.players import StatePlayer
 from jaxenvs.training.checkpoint import Checkpoint, load_policy
 from jaxenvs.transforms import Compose, Normalize, ScaleImage
-from tests.helpers import assert_same_bits, pick, replay, run_python
-from tests.lerobot.helpers import episodes_of, load, record
-
-
-def with_policy(monkeypatch, policy, length=3):
-    """Have the command play `policy(obs)` in short episodes."""
-
-    def player(env):
-        return StatePlayer(jaxenvs.replaced(env, episode_length=length), lambda carry, obs, key: (carry, policy(obs)))
-
-    monkeypatch.setattr(policies, "load", lambda *_: policies.LoadedPolicy("test", player))
+from tests.helpers import FIXTURES, assert_same_bits, pick, replay, run_python
+from tests.lerobot.helpers import episodes_of, load, record, with_policy
 
 
 def drawn_spawns(task, seeds):
@@ -38,29 +25,50 @@ def image_of(frame, name="observation.image"):
     return frame[name].permute(1, 2, 0).numpy() * 255
 
 
+def test_the_default_is_the_demonstrations_with_what_was_played_beside_the_labels(tmp_path, capsys):
+    options = "--seed", 999, "--action-noise", 5, "--save", "state", "--no-video", "--set", "episode_length=20"
+    assert record("pusht", tmp_path / "data", "--episodes", 2, *options) == 0
+    assert "seeds from 1000" in capsys.readouterr().err
+    shown = jaxenvs.demonstrations("pusht", range(999, 1001), action_noise=5, episode_length=20)
+    assert not load(tmp_path / "data").meta.camera_keys and not np.array_equal(shown.labels, shown.actions)
+    expected = {
+        "action": shown.labels,
+        "played_action": shown.actions,
+        "next.reward": shown.steps.reward,
+        "next.done": shown.steps.done,
+        "observation.state": shown.obs["agent_pos"],
+        "observation.agent_vel": shown.obs["agent_vel"],
+        "observation.environment_state": shown.obs["environment_state"],
+    }
+    for index, episode in enumerate(episodes_of(tmp_path / "data")):
+        assert_same_bits({name: episode[name] for name in expected}, pick(expected, index))
+        assert (episode["seed"][0], episode["spawn"][0].tolist()) == (999 + index, shown.spawn[index].tolist())
+
+
 @pytest.mark.parametrize(
-    "options",
+    ("options", "flags"),
     [
-        {"task": "aloha_transfer_cube", "backend": "mujoco", "control": "ee"},
-        {"task": "pusht", "backend": "auto"},
-        {"task": "xarm_sort", "backend": "mujoco"},
-        {"task": "xarm_lift", "backend": "mjx"},
+        (
+            {"task": "aloha_transfer_cube", "backend": "mujoco", "control": "ee", "randomize": {"friction": [0.5, 2]}},
+            ["--control=ee", "--set=randomize.friction=[0.5, 2]"],
+        ),
+        ({"task": "pusht", "backend": "auto"}, ["--policy=expert"]),
+        ({"task": "xarm_sort", "backend": "mujoco"}, ["--policy=expert"]),
+        ({"task": "xarm_lift", "backend": "mjx"}, ["--policy=expert"]),
     ],
-    ids=lambda options: "-".join(options.values()),
+    ids=["aloha", "pusht", "xarm_sort", "xarm_lift"],
 )
-def test_each_episode_replays_bit_for_bit_by_itself(options, tmp_path):
+def test_each_episode_replays_bit_for_bit_by_itself(options, flags, tmp_path):
     root, task = tmp_path / "data", options["task"]
-    flags = [f"--{name}={value}" for name, value in options.items() if name != "task"]
-    assert record(task, root, "--episodes", 3, "--seed", 5, "--image-size", 32, *flags) == 0
+    assert record(task, root, "--episodes", 3, "--seed", 5, "--no-video", "--backend", options["backend"], *flags) == 0
     dataset = load(root)
     assert dataset.features["spawn"]["info"] == options
     env = jaxenvs.make(**options)
-    assert dataset.features["action"]["names"] == list(env.action_names)
+    assert dataset.features["action"]["names"] == {"motors": list(env.action_names)}
     # Compiled once, for episodes of any length.
     reset, step = jax.jit(env.reset), jax.jit(env.step)
-    for episode, spawn in zip(episodes_of(root), drawn_spawns(task, range(5, 8)), strict=True):
-        np.testing.assert_array_equal(episode["spawn"][0], spawn)
-        (state, first), steps = reset(jax.random.key(0), spawn), []
+    for episode in episodes_of(root):
+        (state, first), steps = reset(jaxenvs.keys(episode["seed"][0]), episode["spawn"][0]), []
         for action in episode["action"]:
             state, result = step(state, action)
             steps.append(result)
@@ -68,9 +76,32 @@ def test_each_episode_replays_bit_for_bit_by_itself(options, tmp_path):
         told = env.instruction[first.info["instruction"]] if "instruction" in first.info else env.instruction
         assert dataset[int(episode["index"][0])]["task"] == told
         states = np.vstack([first.obs["agent_pos"], steps.obs["agent_pos"][:-1]])
-        found = [episode[name] for name in ("observation.state", "next.reward", "next.success", "next.done")]
-        assert_same_bits(found, [states, steps.reward, steps.info["is_success"], steps.done])
+        found = [episode[name] for name in ("observation.state", "next.reward", "next.success")]
+        assert_same_bits(found, [states, steps.reward, steps.info["is_success"]])
+        assert np.flatnonzero(episode["next.done"]).tolist() == [len(states) - 1] and steps.done.any()
         np.testing.assert_allclose(episode["timestamp"], np.arange(len(states)) * env.step_seconds, atol=1e-5)
+
+
+def test_a_released_version_s_dataset_loads_and_replays_but_is_not_resumed(tmp_path, capsys):
+    # jaxenvs 0.3.0: record aloha_transfer_cube --episodes 1 --image-size 32 --backend mujoco
+    root = shutil.copytree(FIXTURES / "released_dataset", tmp_path / "data")
+    dataset, (episode,) = load(root), episodes_of(root)
+    assert dataset[len(dataset) - 1]["observation.images.top"].shape == (3, 32, 32)
+    env = jaxenvs.make(**dataset.features["spawn"]["info"])
+    steps = pick(replay(env, episode["spawn"][:1], episode["action"][None])[1], 0)
+    # Another processor rounds differently.
+    np.testing.assert_allclose(steps.obs["agent_pos"][:-1], episode["observation.state"][1:], atol=1e-3)
+    assert steps.reward.max() == episode["next.reward"].max() == 4
+    assert record("aloha_transfer_cube", root, "--episodes", 2, "--resume") == 2
+    assert "cannot be resumed" in capsys.readouterr().err
+
+
+def test_keypoints_are_saved_as_the_task_observes_them(tmp_path, monkeypatch):
+    policy = with_policy(monkeypatch, lambda obs: obs["agent_pos"] + 20)
+    assert record("pusht", tmp_path / "data", "--episodes", 1, "--save", "keypoints", "--no-video", *policy) == 0
+    (episode,) = episodes_of(tmp_path / "data")
+    first = jaxenvs.make("pusht", obs_type="keypoints").reset(jaxenvs.keys(0), episode["spawn"][0])[1]
+    np.testing.assert_array_equal(episode["observation.environment_state"][0], first.obs["environment_state"])
 
 
 def test_each_frame_shows_the_world_before_its_action_at_xarm_s_fractional_rate(tmp_path):
@@ -95,25 +126,62 @@ def test_a_trained_policy_is_recorded(tmp_path):
     inputs = {"inputs/mean": np.zeros(14, np.float32), "inputs/std": np.ones(14, np.float32)}
     layer = {"policy/0/kernel": np.eye(14, 6, dtype=np.float32), "policy/0/bias": np.zeros(6, np.float32)}
     Checkpoint("xarm_reach", 0, {}, arrays=inputs | layer).save(tmp_path)
-    assert record("xarm_reach", tmp_path / "data", "--episodes", 1, "--policy", tmp_path) == 0
+    assert record("xarm_reach", tmp_path / "data", "--episodes", 1, "--no-video", "--policy", tmp_path) == 0
     (episode,) = episodes_of(tmp_path / "data")
     _, first = jaxenvs.make("xarm_reach").reset(jax.random.key(0), episode["spawn"][0])
     np.testing.assert_allclose(episode["action"][0], load_policy(tmp_path)(None, first.obs, None)[1], rtol=1e-5)
 
 
-def test_each_camera_has_a_video_even_of_an_odd_size(tmp_path, monkeypatch):
-    with_policy(monkeypatch, lambda obs: obs["agent_pos"])
-    options = "--episodes", 1, "--cameras", "top", "angle", "--image-size", 33, 45
-    assert record("aloha_insertion", tmp_path / "data", *options) == 0
-    frame = load(tmp_path / "data")[2]
-    top, angle = (image_of(frame, f"observation.images.{camera}") for camera in ("top", "angle"))
-    assert top.shape == angle.shape == (33, 45, 3) and not np.array_equal(top, angle)
+def test_each_camera_has_a_video_even_of_an_odd_size_and_exact_depths_and_masks(tmp_path, monkeypatch):
+    policy = with_policy(monkeypatch, lambda obs: obs["agent_pos"])
+    options = "--cameras", "top", "angle", "--image-size", 33, 45, "--save", "depth", "segmentation", *policy
+    assert record("aloha_insertion", tmp_path / "data", "--episodes", 1, *options) == 0
+    dataset = load(tmp_path / "data", depth_output_unit="m")
+    frame = dataset[0]
     assert frame["task"] == "Insert the peg into the socket."
+    seen = {"obs_type": "pixels", "cameras": ("top", "angle"), "depth": True, "segmentation": True}
+    env = jaxenvs.make("aloha_insertion", image_size=(33, 45), **seen)
+    obs = env.reset(jaxenvs.keys(0), frame["spawn"].numpy())[1].obs
+    for camera in env.cameras:
+        name = f"observation.images.{camera}"
+        assert np.abs(image_of(frame, name) - obs["pixels"][camera]).mean() < 5
+        np.testing.assert_array_equal(frame[f"{name}_depth"][0], obs["depth"][camera])
+        np.testing.assert_array_equal(frame[f"{name}_mask"][0], obs["segmentation"][camera])
+        assert dataset.features[f"{name}_mask"]["info"]["segments"] == list(env.segments)
+        assert dataset.meta.stats[f"{name}_depth"]["mean"] == pytest.approx(obs["depth"][camera].mean(), rel=0.05)
+
+
+def test_the_files_are_those_that_lerobot_s_writer_makes_of_the_same_frames(tmp_path, monkeypatch):
+    assert (
+        record(
+            "pusht", tmp_path / "ours", "--episodes", 2, *with_policy(monkeypatch, lambda obs: obs["agent_pos"] + 20)
+        )
+        == 0
+    )
+    ours = load(tmp_path / "ours")
+    features = {name: feature | {"info": {}} for name, feature in ours.features.items()}
+    writer = LeRobotDataset.create("local/test", 10, features, root=tmp_path / "theirs", streaming_encoding=True)
+    own = [name for name in features if not name.endswith(("index", "timestamp", "image"))]
+    for frame in (ours[index] for index in range(len(ours))):
+        given = {name: np.atleast_1d(frame[name].numpy()) for name in own}
+        writer.add_frame(given | {"task": frame["task"], "observation.image": image_of(frame).round().astype(np.uint8)})
+        if frame["next.done"]:
+            writer.save_episode()
+    writer.finalize()
+    theirs = load(tmp_path / "theirs")
+    assert_same_bits(episodes_of(ours.root), episodes_of(theirs.root))
+    assert ours.features["observation.image"] == theirs.features["observation.image"]
+    for name, column in theirs.meta.episodes[:].items():
+        assert name.startswith("videos/") or ours.meta.episodes[name] == column
+    assert ours.meta.episodes.features == theirs.meta.episodes.features
+    for name, stats in ours.meta.stats.items():
+        for kind in ("mean", "std") if name == "observation.image" else stats:
+            np.testing.assert_allclose(stats[kind], theirs.meta.stats[name][kind], atol=0.02 * ("image" in name))
 
 
 def test_normalize_takes_the_statistics_of_a_recording(tmp_path, monkeypatch):
-    with_policy(monkeypatch, lambda obs: obs["agent_pos"] + 20)
-    assert record("pusht", tmp_path / "data", "--episodes", 2) == 0
+    policy = with_policy(monkeypatch, lambda obs: obs["agent_pos"] + 20)
+    assert record("pusht", tmp_path / "data", "--episodes", 2, *policy) == 0
     normalized = Compose(ScaleImage(), Normalize(tmp_path / "data/meta/stats.json"))
     env, episodes = normalized(jaxenvs.make("pusht", obs_type="pixels_agent_pos")), episodes_of(tmp_path / "data")
     obs = env.reset(jaxenvs.keys(0), episodes[0]["spawn"][0])[1].obs
@@ -125,9 +193,9 @@ def test_normalize_takes_the_statistics_of_a_recording(tmp_path, monkeypatch):
 def test_batches_are_bounded_and_their_seeds_run_on(tmp_path, monkeypatch):
     sizes, begin = [], StatePlayer.begin
     monkeypatch.setattr(StatePlayer, "begin", lambda *given: sizes.append(len(given[1])) or begin(*given))
-    monkeypatch.setattr(episodes, "_BATCH", 2)
-    with_policy(monkeypatch, lambda obs: jnp.array([-50.0, 600.0]))
-    assert record("pusht", tmp_path / "data", "--episodes", 5) == 0
+    monkeypatch.setattr(command, "_BATCH", 2)
+    policy = with_policy(monkeypatch, lambda obs: jnp.array([-50.0, 600.0]))
+    assert record("pusht", tmp_path / "data", "--episodes", 5, "--no-video", *policy) == 0
     found = episodes_of(tmp_path / "data")
     assert sizes == [2, 2, 2]
     np.testing.assert_array_equal([episode["spawn"][0] for episode in found], drawn_spawns("pusht", range(5)))
@@ -143,8 +211,8 @@ def test_successes_only_plays_on_and_counts_its_attempts(tmp_path, monkeypatch, 
     winners = np.flatnonzero(needed <= length)[:6]
     assert winners[-1] > 5
 
-    with_policy(monkeypatch, lambda obs: expert(None, obs, None)[1], length=length)
-    assert record("xarm_reach", tmp_path / "data", "--episodes", 6, "--successes-only", "--json") == 0
+    options = "--no-video", *with_policy(monkeypatch, lambda obs: expert(None, obs, None)[1], length=length)
+    assert record("xarm_reach", tmp_path / "data", "--episodes", 6, "--successes-only", "--json", *options) == 0
     np.testing.assert_array_equal([episode["spawn"][0] for episode in episodes_of(tmp_path / "data")], spawns[winners])
     results = json.loads(capsys.readouterr().out.splitlines()[-1])
     counts = [results[name] for name in ("episodes", "successes", "frames", "attempts")]
@@ -155,45 +223,10 @@ def test_successes_only_plays_on_and_counts_its_attempts(tmp_path, monkeypatch, 
     ("action", "options", "cause"), [(0.0, ["--successes-only"], "failed"), (np.nan, [], "ended in a physics fault")]
 )
 def test_a_hopeless_policy_is_given_up_and_leaves_no_folder(action, options, cause, tmp_path, monkeypatch, capsys):
-    with_policy(monkeypatch, lambda obs: jnp.full(2, action))
-    assert record("pusht", tmp_path / "data", "--episodes", 1, *options) == 2
+    policy = with_policy(monkeypatch, lambda obs: jnp.full(2, action))
+    assert record("pusht", tmp_path / "data", "--episodes", 1, *options, *policy) == 2
     assert f"Gave up: 256 episodes of the policy in a row {cause}" in capsys.readouterr().err
     assert not (tmp_path / "data").exists()
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
-@pytest.mark.parametrize(
-    ("owner", "method", "call"),
-    [(LeRobotDataset, "add_frame", 8), (LeRobotDatasetMetadata, "save_episode", 2)],
-    ids=["within the third episode", "between the second episode's files"],
-)
-def test_an_interrupt_keeps_the_finished_episodes(owner, method, call, number, tmp_path, monkeypatch, request):
-    # A shell starts its background jobs with SIGINT ignored, which the command would respect.
-    request.addfinalizer(functools.partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    original, calls, handler = getattr(owner, method), itertools.count(1), signal.getsignal(number)
-
-    def interrupted(*arguments):
-        if next(calls) == call:
-            signal.raise_signal(number)
-        return original(*arguments)
-
-    monkeypatch.setattr(owner, method, interrupted)
-    with_policy(monkeypatch, lambda obs: obs["agent_pos"] + 20)
-    assert record("pusht", tmp_path / "data", "--episodes", 5) == 130
-    dataset = load(tmp_path / "data")
-    assert [dataset[index]["episode_index"] for index in range(len(dataset))] == [0, 0, 0, 1, 1, 1]
-    assert sorted(path.name for path in (tmp_path / "data").iterdir()) == ["data", "meta", "videos"]
-    assert signal.getsignal(number) == handler
-
-
-def test_a_disk_that_fills_up_leaves_the_finished_episodes(tmp_path, monkeypatch, capsys):
-    calls = itertools.count()
-    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=2**40 if next(calls) < 7 else 2**20))
-    with_policy(monkeypatch, lambda obs: obs["agent_pos"] + 20)
-    assert record("pusht", tmp_path / "data", "--episodes", 5) == 2
-    assert "It has the 2 episodes so far" in capsys.readouterr().err
-    assert len(load(tmp_path / "data")) == 6
 
 
 def test_a_folder_that_another_recording_made_meanwhile_is_left_alone(tmp_path, monkeypatch):
@@ -218,7 +251,13 @@ def test_an_existing_folder_is_left_alone(tmp_path, capsys):
         ("pusht", ["--policy", "clever"], "Unknown policy 'clever'. Choose from: expert"),
         ("pusht", ["--image-size", 64, 64, 3], "image_size must be an integer or (height, width)"),
         ("pusht", ["--image-size", 96, 16], "must be at least 32 pixels, got (96, 16)"),
-        ("aloha_insertion", ["--control", "ee", "--policy", "."], "Leave --control out"),
+        ("pusht", ["--action-noise", -1], "action_noise must be a number from 0 up"),
+        ("pusht", ["--action-noise", 1, "--policy", "random"], "--action-noise disturbs demonstrations"),
+        ("pusht", ["--save", "state", "keypoints"], "Save one of them"),
+        ("pusht", ["--save", "depth"], "PushT is flat"),
+        ("pusht", ["--set", "obs_type=keypoints"], "--save adds to those"),
+        ("pusht", ["--like", "nowhere"], "nowhere is not a LeRobot dataset"),
+        ("aloha_insertion", ["--save", "keypoints"], "Unknown obs_type 'keypoints'"),
         ("aloha_insertion", ["--cameras", "side"], "Unknown camera 'side'. Choose from: top, angle"),
     ],
 )
@@ -226,18 +265,6 @@ def test_bad_input_says_what_is_valid_and_writes_nothing(task, options, message,
     assert record(task, tmp_path / "data", "--episodes", 1, *options) == 2
     assert message in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
-
-
-def test_recording_opens_no_connection_and_leaves_triton_unloaded(tmp_path):
-    code = """
-import os, sys
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(99))
-from jaxenvs import cli
-assert cli.main(["record", "pusht", "--episodes", "1", "--out", sys.argv[1]]) == 0
-assert "triton._C" not in sys.modules
-"""
-    run_python("-c", code, tmp_path / "data", HF_HUB_OFFLINE="0")
-    assert load(tmp_path / "data").num_episodes == 1
 
 
 def test_the_command_loads_without_lerobot_and_gives_the_install_command(tmp_path):

@@ -1,141 +1,167 @@
-"""Episodes into a LeRobotDataset, through LeRobot's own writer."""
+"""Episodes into a LeRobotDataset that loads at every moment.
 
-import operator
-import os
+LeRobot's own writer completes its tables only when it is closed. Here each episode gets a video file of its own, and
+every other file is replaced whole. meta/info.json goes last, and its count says which episodes are in the dataset.
+"""
+
+import collections
+import contextlib
+import copy
+import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO
 
-import av
 import datasets
-import jax
 import numpy as np
-from lerobot.datasets import LeRobotDataset
-from lerobot.sim.integrations.utils import canonical_observation
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from lerobot.configs import RGBEncoderConfig
+from lerobot.datasets import utils as layout
+from lerobot.datasets.compute_stats import aggregate_stats, compute_episode_stats
+from lerobot.datasets.feature_utils import create_empty_dataset_info, get_hf_features_from_features
+from lerobot.datasets.io_utils import load_info, load_tasks, write_table_one_row_group_per_episode
+from lerobot.datasets.video_utils import get_video_info
+from lerobot.utils.utils import flatten_dict, unflatten_dict
 
-from jaxenvs.bridges.instructions import instructions
-from jaxenvs.bridges.lerobot import conventions
+from jaxenvs._internal import files
+from jaxenvs.bridges.lerobot import images
 from jaxenvs.bridges.lerobot.episodes import Episode
-from jaxenvs.tasks import registry
-from jaxenvs.transforms.trees import boxes
+from jaxenvs.bridges.lerobot.features import UNNORMALIZED, Frames
+from jaxenvs.bridges.lerobot.tables import Table, place
+from jaxenvs.runners.recording import Recording
 
-_RENDERED_AT_ONCE = 10
+_VERSION = "v3.0"
 
-# The options that a replay does not need.
-_IMAGE_OPTIONS = ("image_size", "cameras")
+# A file of frames is rewritten for each of its episodes, so it is kept small. The table of episodes has LeRobot's own
+# limit, since its merge numbers several such files wrongly.
+_DATA_BYTES, _EPISODES_BYTES = 2**18, layout.DEFAULT_DATA_FILE_SIZE_IN_MB * 2**20
 
-# LeRobot's encoder, SVT-AV1, kills the process on smaller images.
-_SHORTEST_SIDE = 32
-
-# For the episode being encoded and for the tables, without which none of the dataset loads.
+# So that a recording does not take the last of a disk from everything else.
 _SPARE_BYTES = 64 * 2**20
 
 
 class DatasetWriter:
-    """A context in which episodes are added to a new dataset. However it is left, the whole ones can be loaded.
+    """Adds episodes to the dataset of a recording, after those that it has."""
 
-    Args:
-        root: The dataset's folder, which must not exist. It is removed again if no episode was added.
-        task: One of `jaxenvs.list_tasks()`.
-        backend: The engine that plays the episodes, which a replay needs to know.
-        **options: Further options of `jaxenvs.make`, such as `image_size`, `cameras` and `control`.
-    """
+    def __init__(self, recording: Recording, frames: Frames) -> None:
+        self._recording, self._frames, self._root = recording, frames, recording.root
+        self._encoder, self._stats, self._tasks = RGBEncoderConfig(), None, []
+        self._videos = [name for name, feature in frames.features.items() if feature["dtype"] == "video"]
+        if recording.episodes:
+            self._info, self._tasks = load_info(self._root), list(load_tasks(self._root).index)
+            if difference := self._info.features.keys() ^ frames.features.keys():
+                raise ValueError(f"{self._root} and this recording differ in the features {', '.join(difference)}.")
+        else:
+            features, filmed = copy.deepcopy(frames.features), bool(self._videos)
+            self._info = create_empty_dataset_info(_VERSION, frames.fps, features, filmed, frames.robot_type)
+        self._schema = get_hf_features_from_features(self._info.features)
+        self._data = Table(self._root, layout.DEFAULT_DATA_PATH, recording.episodes, _DATA_BYTES)
+        self._episodes = Table(self._root, layout.DEFAULT_EPISODES_PATH, recording.episodes, _EPISODES_BYTES)
+        for name in self._videos:
+            self._video_path(name).unlink(missing_ok=True)
+        if recording.episodes:
+            for row in _rows([*map(pq.read_table, self._episodes.paths[:-1]), self._episodes.last]):
+                self._count({name: np.array(value) for name, value in row.items() if name.startswith("stats/")})
+            self._commit()  # which takes out what a killed recording had written of its last episode
 
-    def __init__(self, root: Path, task: str, backend: str, **options: Any) -> None:
-        view = conventions.view(registry.make(task, **options))
-        env = registry.make(task, obs_type=view.obs_type, backend=backend, **options)
-        if env.camera_names and min(env.image_size) < _SHORTEST_SIDE:
-            raise ValueError(f"A video's sides must be at least {_SHORTEST_SIDE} pixels, got {env.image_size}.")
-        observed = view(env)
-        self._observe = jax.jit(jax.vmap(lambda state: observed.observe(state)[1]))
-        self._instructions, settings = instructions(task, env), conventions.settings(task, env)
-
-        zeros = jax.tree.map(lambda box: np.zeros(box.shape, box.dtype), boxes(observed.observation_space))
-        shown = canonical_observation(zeros)
-        features = {
-            name: _feature("video", entry.shape, ("height", "width", "channels"))
-            if entry.dtype == np.uint8
-            else _feature("float32", entry.shape)
-            for name, entry in shown.items()
+    def add(self, episode: Episode, on_frames: Callable[[], None]) -> None:
+        """Render an episode and save it. `on_frames` is called every few frames, and may raise to abandon it."""
+        info, length, task = self._info, len(episode.actions), self._frames.instruction(episode)
+        columns, stats = self._rendered(episode, on_frames)
+        self._tasks += [] if task in self._tasks else [task]
+        steps, index = np.arange(length), info.total_episodes
+        columns |= {
+            "timestamp": steps / info.fps,
+            "frame_index": steps,
+            "episode_index": np.full(length, index),
+            "index": info.total_frames + steps,
+            "task_index": np.full(length, self._tasks.index(task)),
         }
-        replay = {name: value for name, value in options.items() if name not in _IMAGE_OPTIONS}
-        # The spawn's name has no "observation." before it, or LeRobot would train policies to read it.
-        features |= {
-            "observation.state": _feature("float32", shown["observation.state"].shape, settings["state_names"]),
-            "action": _feature("float32", env.action_space.shape, settings["action_names"]),
-            "next.reward": _feature("float32"),
-            "next.success": _feature("bool"),
-            "next.done": _feature("bool"),
-            "spawn": _feature("float32", (env.spawn_size,)) | {"info": {"task": task, "backend": backend, **replay}},
-        }
-        _quieten()
-        self._dataset = LeRobotDataset.create(
-            f"local/{task}",
-            settings["fps"],
-            features,
-            root=root,
-            robot_type=settings["robot_type"] or None,
-            video_backend="pyav",  # nothing is decoded here, so there is no need to try TorchCodec and warn
-            streaming_encoding=True,
-            encoder_drop_on_full=False,
-        )
+        numbers = {name: rows for name, rows in columns.items() if name not in (*stats, *UNNORMALIZED)}
+        stats = flatten_dict({"stats": stats | compute_episode_stats(numbers, info.features)})
+        stats = {name: value if name.endswith("/count") else value.astype(float) for name, value in stats.items()}
 
-    def __enter__(self) -> Self:
-        return self
+        row = {"episode_index": index, "tasks": [task], "length": length, "data": self._data.next_place}
+        row |= {"dataset_from_index": info.total_frames, "dataset_to_index": info.total_frames + length}
+        for name in self._videos:
+            row[f"videos/{name}"] = place(index) | {"from_timestamp": 0.0, "to_timestamp": length / info.fps}
+            if not info.features[name].keys() & {"info", "video_info"}:
+                info.features[name]["info"] = get_video_info(self._video_path(name), self._encoder)
+        row |= {name: value.tolist() for name, value in stats.items()} | {"meta/episodes": self._episodes.next_place}
 
-    def __exit__(self, *error: Any) -> None:
-        self._dataset.finalize()
-        if not self.episodes:  # LeRobot would look for the missing ones on the Hub
-            shutil.rmtree(self._dataset.root)
+        table = datasets.Dataset.from_dict({name: columns[name] for name in self._schema}, self._schema)
+        self._data.append(table.data.table)
+        self._episodes.append(pa.Table.from_pylist([flatten_dict(row)]))
+        self._count(stats)
+        info.total_episodes, info.total_frames = index + 1, info.total_frames + length
+        with self._recording.adding(episode.seed):
+            self._commit()
 
-    @property
-    def episodes(self) -> int:
-        """The number of episodes added."""
-        return self._dataset.meta.total_episodes
-
-    def add(self, episode: Episode, on_frame: Callable[[], None]) -> None:
-        """Render an episode and save it. `on_frame` is called before each frame, and may raise to abandon it."""
+    def _rendered(self, episode: Episode, on_frames: Callable[[], None]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Write an episode's videos. Return its other columns, and the statistics of its images."""
+        features, parts, pixels = self._info.features, collections.defaultdict(list), collections.defaultdict(list)
+        with contextlib.ExitStack() as stack:
+            videos = {}
+            for name in self._videos:
+                file = stack.enter_context(_replacing(self._video_path(name)))
+                filming = images.filming(file, features[name]["shape"], self._info.fps, self._encoder)
+                videos[name] = stack.enter_context(filming)
+            for frames in self._frames.of(episode):
+                on_frames()
+                self._check_room()
+                for name, rows in frames.items():
+                    if features[name]["dtype"] in ("video", "image"):
+                        pixels[name].append(images.sample(rows))
+                    if name in videos:
+                        videos[name].add(rows)
+                    else:
+                        parts[name].extend(map(images.encoded, rows) if name in pixels else rows)
+        # LeRobot stores a vector of one entry as a number.
+        shapes = {name: (-1,) if features[name]["shape"] == (1,) else (-1, *features[name]["shape"]) for name in parts}
+        columns = {name: rows if name in pixels else np.reshape(rows, shapes[name]) for name, rows in parts.items()}
         length = len(episode.actions)
-        # LeRobot appends to a video by writing a copy of it.
-        largest = max((video.stat().st_size for video in self._dataset.root.glob("videos/*/*/*.mp4")), default=0)
-        for step, obs in enumerate(self._observations(episode)):
-            on_frame()
-            self._check_room(largest + _SPARE_BYTES)
-            frame = {
-                "action": episode.actions[step],
-                "next.reward": episode.rewards[step, None],
-                "next.success": episode.successes[step, None],
-                "next.done": np.array([step == length - 1]),
-                "spawn": episode.spawn,
-                "task": self._instructions[episode.instruction if len(self._instructions) > 1 else 0],
-            }
-            self._dataset.add_frame(canonical_observation(obs) | frame)
-        self._dataset.save_episode()
+        return columns, {name: images.statistics(np.concatenate(rows), length) for name, rows in pixels.items()}
 
-    def _check_room(self, needed: int) -> None:
-        """Stop while the dataset can still be completed."""
-        root = self._dataset.root
-        if shutil.disk_usage(root).free < needed:
-            kept = f"It has the {self.episodes} episodes so far" if self.episodes else "Nothing was written"
-            raise OSError(f"The disk of {root} has less than {needed // 2**20} MiB left. {kept}.")
+    def _count(self, stats: dict[str, np.ndarray]) -> None:
+        nested = unflatten_dict(stats)["stats"]
+        self._stats = aggregate_stats([self._stats, nested]) if self._stats else nested
 
-    def _observations(self, episode: Episode) -> Iterator[Any]:
-        length = len(episode.actions)
-        for first in range(0, length, _RENDERED_AT_ONCE):
-            # The last steps are padded, so that one size is compiled.
-            steps = np.minimum(first + np.arange(_RENDERED_AT_ONCE), length - 1)
-            rendered = jax.device_get(self._observe(jax.tree.map(operator.itemgetter(steps), episode.states)))
-            for row in range(min(_RENDERED_AT_ONCE, length - first)):
-                yield jax.tree.map(operator.itemgetter(row), rendered)
+    def _commit(self) -> None:
+        info, root = self._info, self._root
+        info.total_tasks, info.splits = len(self._tasks), {"train": f"0:{info.total_episodes}"}
+        tasks = pd.DataFrame({"task_index": range(len(self._tasks))}, pd.Index(self._tasks, name="task"))
+        # All are written before the first is put in place. The innermost goes first.
+        with (
+            _replacing(root / layout.INFO_PATH) as info_file,
+            _replacing(root / layout.STATS_PATH) as stats_file,
+            _replacing(self._episodes.paths[-1]) as episodes_file,
+            _replacing(self._data.paths[-1]) as data_file,
+            _replacing(root / layout.DEFAULT_TASKS_PATH) as tasks_file,
+        ):
+            info_file.write(json.dumps(info.to_dict(), indent=4).encode())
+            stats_file.write(json.dumps(layout.serialize_dict(self._stats), indent=4, sort_keys=True).encode())
+            pq.write_table(self._episodes.last, episodes_file)
+            write_table_one_row_group_per_episode(self._data.last, f"/dev/fd/{data_file.fileno()}")
+            tasks.to_parquet(tasks_file)
 
+    def _video_path(self, name: str) -> Path:
+        """Return where the next episode's video goes."""
+        return self._root / layout.DEFAULT_VIDEO_PATH.format(video_key=name, **place(self._info.total_episodes))
 
-def _feature(dtype: str, shape: tuple[int, ...] = (1,), names: tuple[str, ...] = ()) -> dict[str, Any]:
-    return {"dtype": dtype, "shape": shape, "names": list(names) or None}
+    def _check_room(self) -> None:
+        if shutil.disk_usage(self._root).free < _SPARE_BYTES:
+            raise OSError(f"The disk of {self._root} has less than {_SPARE_BYTES // 2**20} MiB left.")
 
 
-def _quieten() -> None:
-    """Keep the encoder, FFmpeg and the table writer to their errors. Each would print for every episode."""
-    os.environ.setdefault("SVT_LOG", "1")
-    av.logging.set_libav_level(av.logging.ERROR)
-    datasets.disable_progress_bars()
+def _replacing(path: Path) -> contextlib.AbstractContextManager[BinaryIO]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return files.replacing(path)
+
+
+def _rows(tables: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    for table in tables:
+        for batch in table.to_batches(max_chunksize=256):
+            yield from batch.to_pylist()

@@ -11,45 +11,51 @@ import numpy as np
 from jaxenvs.core.scores import Score
 from jaxenvs.core.seeds import keys
 from jaxenvs.runners.batch import batched
+from jaxenvs.runners.demonstrations import Demonstrating
 from jaxenvs.runners.players import Player
 from jaxenvs.tasks.base import Task, TaskState
-
-_BATCH = 64
 
 
 class Episode(NamedTuple):
     """One world's episode, in NumPy.
 
     Attributes:
+        seed: That of its key.
         spawn: The start.
         instruction: The index of its instruction, if the task has several.
+        score: Its length, return and success, and whether a physics fault cut it short.
         states: For each step, the task's state before it.
         actions: For each step, the action as the task applied it: clipped to its bounds.
+        labels: Those actions before any noise.
         rewards, successes: What each step came to.
-        score: Its length, return and success, and whether a physics fault cut it short.
     """
 
+    seed: int
     spawn: np.ndarray
     instruction: int
+    score: Score
     states: TaskState
     actions: np.ndarray
+    labels: np.ndarray
     rewards: np.ndarray
     successes: np.ndarray
-    score: Score
 
 
-def play(evaluation: Player, seed: int, expected: int, on_step: Callable[[], None]) -> Iterator[Episode]:
+def play(player: Player, first: range, size: int, seed: int, on_step: Callable[[], None]) -> Iterator[Episode]:
     """Yield the episodes of `seed`, `seed + 1` and so on, without end.
 
     Args:
-        evaluation: The policy and its environment.
-        seed: The first episode's.
-        expected: How many episodes are likely to be taken, so that a few do not cost a whole batch.
+        player: A policy at play.
+        first: The seeds of the recording's first batch. A network's results may depend on its batch, so the batches
+            do not depend on where a recording is resumed.
+        size: That of each later batch.
+        seed: The first that is wanted.
         on_step: Called before each step of a batch. It may raise to stop the play.
     """
-    for size in itertools.chain([min(expected, _BATCH)], itertools.repeat(_BATCH)):
-        yield from _batch(evaluation, range(seed, seed + size), on_step)
-        seed += size
+    later = (range(start, start + size) for start in itertools.count(first.stop, size))
+    for seeds in itertools.chain([first], later):
+        if seeds.stop > seed:
+            yield from (episode for episode in _batch(player, seeds, on_step) if episode.seed >= seed)
 
 
 @batched()
@@ -57,25 +63,24 @@ def _clipped(task: Task, action: jax.Array) -> jax.Array:
     return task.clip_action(action)
 
 
-def _batch(evaluation: Player, seeds: range, on_step: Callable[[], None]) -> Iterator[Episode]:
-    env = evaluation.env
+def _batch(player: Player, seeds: range, on_step: Callable[[], None]) -> Iterator[Episode]:
+    env, demonstrating = player.env, isinstance(player, Demonstrating)
     task: Any = env.unwrapped
     # Begun from a key, an xArm world is interpolated, and its spawn would not give the same bits again.
-    spawns = np.asarray(jax.vmap(task.draw_spawn)(keys(seeds)))
-    progress = evaluation.begin(seeds, spawns)
+    sampled = None if demonstrating else jax.vmap(task.draw_spawn)(keys(seeds))
+    progress = player.begin(seeds, jax.device_get(sampled))
+    spawns = np.asarray(progress.spawn if demonstrating else sampled)
     instructions = np.asarray(progress.step.info.get("instruction", np.zeros(len(seeds))))
 
     rows = []
     while not progress.finished:
         on_step()
-        state, progress = env.task_state(progress.state), evaluation.advance(progress)
-        action = _clipped(task, progress.action)
-        rows.append(jax.device_get((state, action, progress.step.reward, progress.step.info["is_success"])))
-    columns = jax.tree.map(lambda *steps: np.stack(steps, axis=1), *rows)
+        state, progress = env.task_state(progress.state), player.advance(progress)
+        actions = (progress.action, progress.label) if demonstrating else (_clipped(task, progress.action),) * 2
+        rows.append(jax.device_get((state, *actions, progress.step.reward, progress.step.info["is_success"])))
+    columns = jax.tree.map(lambda *steps: np.stack(steps, axis=1), *rows) if rows else (None,) * 5
 
     score = jax.device_get(progress.score)
-    for index, spawn in enumerate(spawns):
-        steps = operator.itemgetter(np.s_[index, : score.length[index]])
-        states, actions, rewards, successes = jax.tree.map(steps, columns)
-        own = jax.tree.map(operator.itemgetter(index), score)
-        yield Episode(spawn, int(instructions[index]), states, actions, rewards, successes, own)
+    for index, (seed, spawn) in enumerate(zip(seeds, spawns, strict=True)):
+        steps = jax.tree.map(operator.itemgetter(np.s_[index, : score.length[index]]), columns)
+        yield Episode(seed, spawn, int(instructions[index]), jax.tree.map(operator.itemgetter(index), score), *steps)

@@ -13,8 +13,9 @@ from jaxenvs.robots.base import Controller
 
 COUNT = 16
 
-# As LeRobot names them. It merges only datasets whose names agree.
-NAMES = tuple(f"joint_{index}.pos" for index in range(14))
+# As LeRobot's public datasets name them. It merges only datasets whose names agree.
+_ARM = ("waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate", "gripper")
+NAMES = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in _ARM)
 _GRIPPERS = [6, 13]
 
 # An arm has eight joints and seven actions: its second finger mirrors the first. A gripper's 0 and 1 stand for a

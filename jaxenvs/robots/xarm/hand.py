@@ -12,7 +12,7 @@ from jaxenvs.physics import Controls, PhysicsState, Scene
 from jaxenvs.robots.base import Controller
 from jaxenvs.robots.xarm import drift
 
-NAMES = ("x", "y", "z", "gripper")
+NAMES = ("motor_0", "motor_1", "motor_2", "motor_3")  # x, y, z and the gripper, as the public datasets name them
 LINKS = tuple(f"link{number}" for number in range(1, 8))
 
 MOVE = 0.05

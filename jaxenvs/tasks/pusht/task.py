@@ -62,7 +62,7 @@ class PushT(Task):
     step_seconds: ClassVar[float] = 0.1
     absolute_actions: ClassVar[bool] = True
     instruction = "Push the T-shaped block onto the T-shaped target."
-    state_names = action_names = ("agent.x", "agent.y")
+    state_names = action_names = ("motor_0", "motor_1")  # x and y, as the public dataset names them
     expert = expert
     progress = shaping.progress
     reward_range = (0, 1)

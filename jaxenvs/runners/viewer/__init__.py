@@ -1,0 +1,1 @@
+"""Worlds shown live in a browser, by MuJoCo Studio's web viewer."""
