@@ -68,7 +68,7 @@ def record(task, out, *arguments):
 def with_policy(monkeypatch, policy, length=3):
     """Return the options with which a command plays `policy(obs)` in short episodes."""
     loaded = LoadedPolicy("own", lambda env: StatePlayer(env, lambda carry, obs, key: (carry, policy(obs))))
-    monkeypatch.setattr(cli.policies, "load", lambda *_: loaded)
+    monkeypatch.setattr(cli.policies, "load", lambda *_, **__: loaded)
     return "--policy", "own", "--set", f"episode_length={length}"
 
 

@@ -12,7 +12,7 @@ from tests.lerobot.helpers import load, record, with_policy
 JOINTS = "waist", "shoulder", "elbow", "forearm_roll", "wrist_angle", "wrist_rotate", "gripper"
 MOTORS = [f"{side}_{joint}" for side in ("left", "right") for joint in JOINTS]
 
-# lerobot/aloha_sim_transfer_cube_human and lerobot/pusht: the robot, rate, camera, its size, the names and the outcomes.
+# lerobot/aloha_sim_transfer_cube_human and lerobot/pusht: robot, rate, camera, its size, names and outcomes.
 PUBLIC = {
     "aloha_transfer_cube": ("aloha", 50, "observation.images.top", (480, 640, 3), MOTORS, ["done"]),
     "pusht": ("unknown", 10, "observation.image", (96, 96, 3), ["motor_0", "motor_1"], ["reward", "done", "success"]),

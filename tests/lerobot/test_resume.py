@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from lerobot.datasets import delete_episodes, merge_datasets
 
@@ -32,7 +33,8 @@ def _registered():
 
 
 def contents(root):
-    return {path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+    paths, read = [path for path in root.rglob("*") if path.is_file()], {".parquet": pq.read_table}
+    return {path.relative_to(root): read.get(path.suffix, Path.read_bytes)(path) for path in paths}
 
 
 def loaded_episodes(root):
