@@ -10,14 +10,10 @@ from lerobot.envs import make_task_env
 import jaxenvs
 from jaxenvs.bridges.lerobot import JaxenvsConfig
 from tests.bridges import own_tasks
-from tests.bridges.own_tasks import OWN, Bare, GoThere, registered
+from tests.bridges.own_tasks import Bare, GoThere, registered
 from tests.lerobot.helpers import episodes_of, evaluate, load, record, scripted, video_of
 
-
-@pytest.fixture(autouse=True, scope="module")
-def _registered():
-    with registered(**OWN):
-        yield
+pytestmark = pytest.mark.usefixtures("own_tasks_registered")
 
 
 def sentences(seeds):

@@ -16,6 +16,8 @@ from jaxenvs.transforms import Compose, Normalize, ScaleImage
 from tests.helpers import FIXTURES, assert_same_bits, pick, replay, run_python
 from tests.lerobot.helpers import episodes_of, load, record, with_policy
 
+pytestmark = pytest.mark.usefixtures("own_tasks_registered")
+
 
 def drawn_spawns(task, seeds):
     return np.asarray(jax.vmap(jaxenvs.make(task).draw_spawn)(jaxenvs.keys(seeds)))
@@ -89,8 +91,8 @@ def test_a_released_version_s_dataset_loads_and_replays_but_is_not_resumed(tmp_p
     assert dataset[len(dataset) - 1]["observation.images.top"].shape == (3, 32, 32)
     env = jaxenvs.make(**dataset.features["spawn"]["info"])
     steps = pick(replay(env, episode["spawn"][:1], episode["action"][None])[1], 0)
-    # Another processor rounds differently.
-    np.testing.assert_allclose(steps.obs["agent_pos"][:-1], episode["observation.state"][1:], atol=1e-3)
+    # Not to the bit, since that version's servos and collision shapes were others.
+    np.testing.assert_allclose(steps.obs["agent_pos"][:-1], episode["observation.state"][1:], atol=0.025)
     assert steps.reward.max() == episode["next.reward"].max() == 4
     assert record("aloha_transfer_cube", root, "--episodes", 2, "--resume") == 2
     assert "cannot be resumed" in capsys.readouterr().err
@@ -194,12 +196,12 @@ def test_batches_are_bounded_and_their_seeds_run_on(tmp_path, monkeypatch):
     sizes, begin = [], StatePlayer.begin
     monkeypatch.setattr(StatePlayer, "begin", lambda *given: sizes.append(len(given[1])) or begin(*given))
     monkeypatch.setattr(command, "_BATCH", 2)
-    policy = with_policy(monkeypatch, lambda obs: jnp.array([-50.0, 600.0]))
-    assert record("pusht", tmp_path / "data", "--episodes", 5, "--no-video", *policy) == 0
+    policy = with_policy(monkeypatch, lambda obs: jnp.array([-50.0]))
+    assert record("go_there", tmp_path / "data", "--episodes", 5, "--no-video", *policy) == 0
     found = episodes_of(tmp_path / "data")
     assert sizes == [2, 2, 2]
-    np.testing.assert_array_equal([episode["spawn"][0] for episode in found], drawn_spawns("pusht", range(5)))
-    assert found[0]["action"].tolist() == [[0, 512]] * 3
+    np.testing.assert_array_equal([episode["spawn"][0] for episode in found], drawn_spawns("go_there", range(5)))
+    assert found[0]["action"].tolist() == [-1] * 3
 
 
 def test_successes_only_plays_on_and_counts_its_attempts(tmp_path, monkeypatch, capsys):
@@ -223,15 +225,15 @@ def test_successes_only_plays_on_and_counts_its_attempts(tmp_path, monkeypatch, 
     ("action", "options", "cause"), [(0.0, ["--successes-only"], "failed"), (np.nan, [], "ended in a physics fault")]
 )
 def test_a_hopeless_policy_is_given_up_and_leaves_no_folder(action, options, cause, tmp_path, monkeypatch, capsys):
-    policy = with_policy(monkeypatch, lambda obs: jnp.full(2, action))
-    assert record("pusht", tmp_path / "data", "--episodes", 1, *options, *policy) == 2
+    policy = with_policy(monkeypatch, lambda obs: jnp.full(1, action))
+    assert record("go_there", tmp_path / "data", "--episodes", 1, *options, *policy) == 2
     assert f"Gave up: 256 episodes of the policy in a row {cause}" in capsys.readouterr().err
     assert not (tmp_path / "data").exists()
 
 
 def test_a_folder_that_another_recording_made_meanwhile_is_left_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(common, "start", (tmp_path / "data").mkdir)
-    assert record("pusht", tmp_path / "data", "--episodes", 1) == 2
+    assert record("go_there", tmp_path / "data", "--episodes", 1) == 2
     assert not any((tmp_path / "data").iterdir())
 
 

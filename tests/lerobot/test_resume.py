@@ -26,10 +26,7 @@ GO = functools.partial(record, "go_there")
 THREE = "--episodes", 3, "--seed", 1000
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _registered():
-    with own_tasks.registered(**own_tasks.OWN):
-        yield
+pytestmark = pytest.mark.usefixtures("own_tasks_registered")
 
 
 def contents(root):

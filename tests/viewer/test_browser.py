@@ -30,16 +30,7 @@ def test_meshes_move_pause_and_step_on_loopback_alone(tmp_path, request):
     # A shell starts its background jobs with SIGINT ignored, which the command would respect.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
-    arguments = [
-        "view",
-        "aloha_transfer_cube",
-        "--policy",
-        "random",
-        "--backend",
-        "mujoco",
-        "--set",
-        "episode_length=1000000",
-    ]
+    arguments = "view", "aloha_transfer_cube", "--policy=random", "--backend=mujoco", "--set=episode_length=1000000"
     with start_python("-m", "jaxenvs", *arguments, HOME=str(tmp_path)) as server:  # Studio keeps its layout there
         request.addfinalizer(server.kill)
         try:

@@ -13,7 +13,8 @@ from mujoco.studio.web import web_server
 
 import jaxenvs
 from jaxenvs import cli
-from jaxenvs.rendering import Appearance, Visual
+from jaxenvs.rendering import Visual
+from jaxenvs.rendering.appearance import Appearance
 from jaxenvs.rendering.display import Display
 from jaxenvs.runners.players import StatePlayer
 from jaxenvs.runners.viewer import studio
@@ -70,9 +71,7 @@ def test_a_task_without_a_display_is_shown_as_it_is_simulated():
 def test_playback_keeps_real_time_and_obeys_the_controls(monkeypatch):
     clock, captions = SimpleNamespace(now=100.0), []
     monkeypatch.setattr(studio, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    playback = studio.Playback(
-        lambda: (Frame(np.zeros((1, 0)), {}, 0.1, step) for step in itertools.count()), captions.append
-    )
+    playback = studio.Playback(lambda: (Frame(None, {}, 0.1, step) for step in itertools.count()), captions.append)
     playback.handle = SimpleNamespace(send_to_viewer=lambda message: None)
     playback.restart()
 
