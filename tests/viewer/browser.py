@@ -53,7 +53,10 @@ class Page:
         target = self._call("Target.createTarget", url="about:blank")
         self._session = self._call("Target.attachToTarget", **target, flatten=True)
         self._call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self._call("Page.enable")
         self._call("Page.navigate", url=url)
+        while json.loads(socket.recv(timeout=300)).get("method") != "Page.loadEventFired":
+            pass
 
     def _call(self, method, **params):
         self._socket.send(

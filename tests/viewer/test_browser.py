@@ -17,7 +17,12 @@ from tests.viewer.browser import browsing, until
 pytestmark = pytest.mark.slow
 
 # Of a window of 400 x 300, what lies between the panels. Only the arms, which are meshes, reach into the upper part.
-SCENE, ABOVE_THE_TABLE = np.s_[130:265], np.s_[:20]
+SCENE, ABOVE_THE_TABLE = np.s_[130:265, :330], np.s_[:20]
+
+
+def differ(one, other):
+    """Return whether two pictures differ by more than the renderer's dither, which changes a few pixels."""
+    return (np.abs(one.astype(int) - other).max(axis=-1) > 16).sum() > 40
 
 
 def shown_time(port):
@@ -35,6 +40,7 @@ def test_meshes_move_pause_and_step_on_loopback_alone(tmp_path, request):
         request.addfinalizer(server.kill)
         try:
             port = next(int(found[1]) for line in server.stdout if (found := re.search(r"localhost:(\d+)", line)))
+            next(line for line in server.stdout if "Model changed" in line)
             watch(server, port, tmp_path / "profile")
         finally:
             server.send_signal(signal.SIGINT)
@@ -54,16 +60,16 @@ def watch(server, port, profile):
             return [picture] if 0.01 < (picture[ABOVE_THE_TABLE].max(axis=-1) > 60).mean() < 0.5 else None
 
         (first,) = until(with_arms, "the arms appear")
-        until(lambda: not np.array_equal(scene(), first), "the picture moves")
+        until(lambda: differ(scene(), first), "the picture moves")
 
         def at_rest():
             time, picture = shown_time(port), scene()
-            return (time, picture) if np.array_equal(scene(), picture) and shown_time(port) == time else None
+            return (time, picture) if not differ(scene(), picture) and shown_time(port) == time else None
 
         page.press("Space")
         paused, still = until(at_rest, "it pauses")
         page.press("ArrowRight")
-        until(lambda: shown_time(port) != paused and not np.array_equal(scene(), still), "it steps")
+        until(lambda: shown_time(port) != paused and differ(scene(), still), "it steps")
         assert shown_time(port) - paused == pytest.approx(0.02)
 
         process = psutil.Process(server.pid)
