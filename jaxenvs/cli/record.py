@@ -16,6 +16,7 @@ from tqdm import tqdm
 from jaxenvs._internal.checks import check_count
 from jaxenvs.cli import common, interrupts, policies
 from jaxenvs.core.seeds import as_seeds
+from jaxenvs.evaluation.policies import LoadedPolicy
 from jaxenvs.runners.demonstrations import Demonstrating
 from jaxenvs.runners.inspection import engine
 from jaxenvs.runners.recording import Recording
@@ -73,8 +74,8 @@ def main(args: argparse.Namespace) -> int:
         raise ValueError("--action-noise disturbs demonstrations. Leave it or --policy out.")
     options = policy.options_with(options)
     backend = engine(task := common.finite_task(name, **options)) or "auto"
-    settings = {"task": name, "policy": _identity(args), "seed": seed, "successes_only": args.successes_only}
-    settings |= {"action_noise": args.action_noise, "save": save, "no_video": args.no_video, "like": bool(args.like)}
+    settings = {"task": name, "policy": _identity(policy, args.policy), "seed": seed, "like": bool(args.like)}
+    settings |= {"save": save} | {flag: vars(args)[flag] for flag in ("successes_only", "action_noise", "no_video")}
     settings |= {"options": options | {"backend": backend, "image_size": task.image_size, "cameras": task.cameras}}
     # A policy is shown images of the size that it was trained on, whatever the dataset's.
     task = common.finite_task(name, **{key: value for key, value in options.items() if key != "image_size"})
@@ -150,16 +151,12 @@ def _one_or_list(numbers: list[Any]) -> Any:
     return numbers[0] if len(numbers) == 1 else numbers
 
 
-def _identity(args: argparse.Namespace) -> str:
+def _identity(policy: LoadedPolicy, word: str) -> str:
     """Return what tells a policy from others: for a folder its weights, so that it may move but not change."""
-    if args.policy is None:
-        return _DEMONSTRATOR
-    word, *settings = args.policies[0]
-    digest, folder = hashlib.sha256(), Path(word)
-    places = [folder, folder / "pretrained_model", folder / "checkpoints/last/pretrained_model"]
-    weights = [path for place in places for path in sorted(place.glob("*")) if path.suffix in (".npz", ".safetensors")]
-    for path in weights:
+    if policy.folder is None:
+        return policy.name
+    digest = hashlib.sha256()
+    for path in sorted([*policy.folder.glob("*.npz"), *policy.folder.glob("*.safetensors")]):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    name = f"of weights {digest.hexdigest()[:16]}" if weights else word.removeprefix("builtin:")
-    return " ".join([name, *(setting for setting in settings if not setting.startswith("api_key="))])
+    return f"of weights {digest.hexdigest()[:16]}{policy.name.removeprefix(word)}"  # the name ends with its settings

@@ -13,9 +13,7 @@ from mujoco.studio.web import web_server
 
 import jaxenvs
 from jaxenvs import cli
-from jaxenvs.rendering import Visual
-from jaxenvs.rendering.appearance import Appearance
-from jaxenvs.rendering.display import Display
+from jaxenvs.rendering import Appearance, Display, Visual
 from jaxenvs.runners.players import StatePlayer
 from jaxenvs.runners.viewer import studio
 from jaxenvs.runners.viewer.frames import Frame, frames, model_of

@@ -10,8 +10,7 @@ import mujoco
 import numpy as np
 
 from jaxenvs.core.seeds import keys
-from jaxenvs.rendering.appearance import Appearance
-from jaxenvs.rendering.display import Display
+from jaxenvs.rendering import Display
 from jaxenvs.runners.batch import batched
 from jaxenvs.runners.players import Player
 from jaxenvs.tasks.base import Task, TaskState
@@ -86,7 +85,7 @@ def _display(task: Any, state: TaskState) -> Display:
 
 def _fields(shown: Display) -> dict[str, np.ndarray]:
     """Return the model's arrays that give each world its colours and the size of its objects."""
-    appearance: Appearance | Any = shown.appearance
+    appearance: Any = shown.appearance
     fields: dict[str, np.ndarray] = {}
     if appearance.color is not None:
         model = shown.visual.model
