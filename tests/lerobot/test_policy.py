@@ -16,7 +16,7 @@ from benchmarks.lerobot_eval import random_checkpoint
 from jaxenvs import cli
 from jaxenvs.bridges.lerobot.policy import LeRobotPlayer
 from jaxenvs.evaluation import policies
-from tests.lerobot.helpers import evaluate
+from tests.lerobot.helpers import episodes_of, evaluate, record
 
 SIZE, STEPS = (32, 48), 10
 ACT = {"dim_model": 16, "n_heads": 2, "dim_feedforward": 16, "n_encoder_layers": 1, "use_vae": False}
@@ -139,3 +139,14 @@ def test_a_checkpoint_that_does_not_fit_is_refused(act, tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             jaxenvs.evaluate(task, policy, **settings)
+
+
+def test_a_checkpoint_is_recorded_and_resumed_with_the_same_noise(diffusion, shown, tmp_path, monkeypatch):
+    monkeypatch.setattr(cli.record, "_BATCH", 2)
+    options = "--policy", diffusion, "--set", "episode_length=6", "--image-size", 64, "--no-video", "--resume"
+    for folder, count in (("whole", 3), ("parts", 2), ("parts", 3)):
+        assert record(TASK, tmp_path / folder, "--episodes", count, *options) == 0
+    whole, parts = ([episode["action"] for episode in episodes_of(tmp_path / name)] for name in ("whole", "parts"))
+    np.testing.assert_array_equal(parts, whole)
+    assert len(np.unique(whole)) == np.size(whole) == 3 * 6 * 3
+    assert {shapes["camera0"] for _, shapes in shown} == {(*SIZE, 3)}  # its own size, not the dataset's

@@ -143,14 +143,14 @@ def test_each_camera_has_a_video_even_of_an_odd_size_and_exact_depths_and_masks(
     assert frame["task"] == "Insert the peg into the socket."
     seen = {"obs_type": "pixels", "cameras": ("top", "angle"), "depth": True, "segmentation": True}
     env = jaxenvs.make("aloha_insertion", image_size=(33, 45), **seen)
-    obs = env.reset(jaxenvs.keys(0), frame["spawn"].numpy())[1].obs
+    obs = jax.device_get(env.reset(jaxenvs.keys(0), frame["spawn"].numpy())[1].obs)
     for camera in env.cameras:
         name = f"observation.images.{camera}"
         assert np.abs(image_of(frame, name) - obs["pixels"][camera]).mean() < 5
         np.testing.assert_array_equal(frame[f"{name}_depth"][0], obs["depth"][camera])
         np.testing.assert_array_equal(frame[f"{name}_mask"][0], obs["segmentation"][camera])
         assert dataset.features[f"{name}_mask"]["info"]["segments"] == list(env.segments)
-        assert dataset.meta.stats[f"{name}_depth"]["mean"] == pytest.approx(obs["depth"][camera].mean(), rel=0.05)
+        assert dataset.meta.stats[f"{name}_depth"]["mean"] == pytest.approx(np.mean(obs["depth"][camera]), rel=0.05)
 
 
 def test_the_files_are_those_that_lerobot_s_writer_makes_of_the_same_frames(tmp_path, monkeypatch):
