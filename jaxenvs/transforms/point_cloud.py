@@ -1,7 +1,6 @@
 """Depth images as points in the world."""
 
 import dataclasses
-import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -61,14 +60,7 @@ class PointCloud(Transform):
                     raise ValueError(f"{field} must be a name, a list of names, or None for all. Got {given!r}.")
                 object.__setattr__(self, field, tuple(dict.fromkeys(names)))
         if self.crop is not None:
-            corners = np.array(self.crop, object)
-            if (
-                corners.shape != (2, 3)
-                or np.asarray(self.crop).dtype.kind not in "iuf"
-                or not all(map(operator.lt, *corners))
-            ):
-                raise ValueError(f"crop must be a lowest (x, y, z) and a highest one above it, got {self.crop!r}.")
-            object.__setattr__(self, "crop", tuple(tuple(map(float, corner)) for corner in corners))
+            object.__setattr__(self, "crop", _corners(self.crop))
 
     def observation_space(self, env: Env) -> spaces.Dict:
         task: Any = env.unwrapped
@@ -131,6 +123,13 @@ class PointCloud(Transform):
         if self.colors:
             cloud = jnp.concatenate([cloud, product(images["pixels"][chosen], np.float32(1 / 255))], axis=1)
         return jnp.where(kept.any(), cloud, 0)
+
+
+def _corners(crop: Any) -> tuple[tuple[float, ...], ...]:
+    shaped = np.array(crop, object).shape == (2, 3) and np.asarray(crop).dtype.kind in "iuf"
+    if not (shaped and all(low < high for low, high in zip(*crop, strict=True))):
+        raise ValueError(f"crop must be a lowest (x, y, z) and a highest one above it, got {crop!r}.")
+    return tuple(tuple(map(float, corner)) for corner in crop)
 
 
 def _lifted(intrinsics: jax.Array, pose: jax.Array, depth: jax.Array, row: Any, column: Any) -> list[jax.Array]:
