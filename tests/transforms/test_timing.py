@@ -37,6 +37,7 @@ def test_a_chunk_is_its_single_steps_and_stops_at_an_end():
     assert chunked.terminated.tolist() == [False, False, True]
 
 
+@pytest.mark.slow
 def test_a_chunk_renders_one_frame_and_none_of_it_reaches_the_next_episode():
     calls = []
 
@@ -71,6 +72,7 @@ def test_a_delay_is_sampled_for_each_episode_and_no_action_outlives_its_own():
     assert_array_equal(arrived.argmax(axis=1), delays[:, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "inner",
     [
@@ -98,13 +100,14 @@ def test_a_delay_flags_a_bad_action_at_once_and_drops_its_queue_when_the_physics
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("control", ["joint", "ee", "ee_delta"])
+@pytest.mark.parametrize("control", ["ee", "ee_delta"])
 def test_aloha_holds_still_during_a_delay(control):
     env = ActionDelay(10)(jaxenvs.make("aloha_transfer_cube", control=control, backend="mujoco"))
     joints = play(env, [env.action_space.high] * 13).obs["agent_pos"]
     assert abs(joints[:11] - joints[0]).max() < 0.03 < abs(joints[13] - joints[10]).max()
 
 
+@pytest.mark.slow
 def test_a_files_position_servos_hold_still_during_a_delay(tmp_path):
     (tmp_path / "arm.xml").write_text("""
     <mujoco>

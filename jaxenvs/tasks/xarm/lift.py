@@ -23,6 +23,7 @@ from jaxenvs.tasks.xarm.base import CUBE_HEIGHT, MOCAP, MOCAP_SPREAD, NEAR, TABL
 from jaxenvs.tasks.xarm.reference import GymXarmLift
 
 _HALF = 0.035  # of the cube's side
+_WIDEST = 0.093  # the side of a cube that would leave the squeezing fingers fully open
 
 
 @register("xarm_lift")
@@ -80,7 +81,7 @@ class Lift(XarmReference):
     def progress(self, obs: Observation) -> jax.Array:
         """Come down around the cube, close on it, and raise it."""
         seen = self.named(obs)
-        gap, angle = seen["hand"] - seen["cube"], seen["knuckle"]
+        gap, angle = seen["hand"] - seen["cube"], self._angle(seen)
         still_to_rise = seen["target_from_cube"] - TABLE_CENTRE[2]
         # The cube stops the fingers well short of this angle. Past it they have closed on nothing, and cannot take it.
         room = ramp(angle, 0.6, 0.3)
@@ -91,11 +92,18 @@ class Lift(XarmReference):
     def expert(self, carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array]:
         """Come down around the cube, close, and raise it a little above the target."""
         seen = self.named(obs)
-        way, cube_height, angle = seen["cube"] - seen["hand"], seen["cube"][2], seen["knuckle"]
+        way, cube_height, angle = seen["cube"] - seen["hand"], seen["cube"][2], self._angle(seen)
         around = (norm(way[:2]) < 0.015) & (jnp.abs(way[2]) < jnp.where(angle > 0.1, 0.04, 0.012))
         holding = around & (angle > 0.18)
         way = jnp.where(holding, (0.13 - cube_height) * UP, over_and_down(way, clearance=0.08, tolerance=0.015))
         return carry, jnp.append(move(way), jnp.where(around, np.float32(1), np.float32(-1)))
+
+    def _angle(self, seen: dict[str, jax.Array]) -> jax.Array:
+        """Return the knuckle's angle as it would be on a cube of the usual size. The target's height shows the size."""
+        if not self.resizes:
+            return seen["knuckle"]
+        side = self.seen_side(2 * _HALF, seen["target"] - (0.15 + CUBE_HEIGHT - _HALF))
+        return product(seen["knuckle"], (_WIDEST - 2 * _HALF) / jnp.maximum(_WIDEST - side, 0.004))
 
     def _target(self, world: World) -> jax.Array:
         return self._start_height(world) + 0.15
