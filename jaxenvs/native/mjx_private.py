@@ -11,15 +11,22 @@ from typing import Any
 import mujoco
 import numpy as np
 import warp as wp
-from mujoco.mjx.third_party.mujoco_warp._src import bvh, math, ray, render, types
+from mujoco.mjx.third_party.mujoco_warp._src import bvh, math, ray, render, render_util, types
 
 from jaxenvs.native.warp_graphs import replaced
 
 # `mujoco_warp.render` casts every sample of every pixel and takes no list of rays, so the renderer calls its parts.
-quat_to_mat, geom_color, vertex_normal = math.quat_to_mat, ray.geom_color, render.vertex_normal
+quat_to_mat, vertex_normal = math.quat_to_mat, render.vertex_normal
 make_cast_ray, make_compute_lighting = render._make_cast_ray, render._make_compute_lighting
 DEFAULT_SPECULAR, DEFAULT_SHININESS = render.DEFAULT_MAT_SPECULAR, render.DEFAULT_MAT_SHININESS_EXPONENT
-MAX_SHININESS = render.MAX_SHININESS
+MAX_SHININESS, UNLIT_AMBIENT = render.MAX_SHININESS, render.NO_LIGHT_AMBIENT_FALLBACK
+
+# Its `sample_texture` has neither mipmaps nor cube maps, so the shader calls that one's parts too.
+texture_plane, texture_ellipsoid = render._texture_plane, render._texture_sphere_ellipsoid
+texture_cylinder, texture_capsule, texture_box = render._texture_cylinder, render._texture_capsule, render._texture_box
+texture_hfield, texture_mesh = render._texture_hfield, render._texture_mesh
+texture_pixels, sample_skybox = render_util.texture_pixels, render.sample_skybox
+ray_plane, quat_z2vec = ray.ray_plane, math.quat_z2vec
 
 make_ray_primitive, ray_mesh, ray_mesh_any = ray.make_ray_primitive, ray.ray_mesh_with_bvh, ray.ray_mesh_with_bvh_anyhit
 build_mesh_bvh, build_hfield_bvh = bvh.build_mesh_bvh, bvh.build_hfield_bvh

@@ -76,6 +76,7 @@ def missing_from_mjx(model: mujoco.MjModel) -> list[str]:
 
 
 def named(model: mujoco.MjModel, element: str, which: np.ndarray, complaint: str) -> Iterator[str]:
+    """Yield a phrase with the name of each element of a kind that the mask `which` selects."""
     """Yield a complaint, with the name, for each element of one kind that `which` marks."""
     for index in np.flatnonzero(which):
         name = mujoco.mj_id2name(model, mujoco.mju_str2Type(element), index)

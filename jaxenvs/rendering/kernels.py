@@ -14,6 +14,7 @@ from typing import Any
 import warp as wp
 
 from jaxenvs.rendering import culling, lenses, rays, shading
+from jaxenvs.rendering.lights import shadow_reach
 from jaxenvs.rendering.poses import zoomed
 from jaxenvs.rendering.rays import Geometry, Projection
 from jaxenvs.rendering.shading import Features, Palette
@@ -154,12 +155,17 @@ def cast(kinds: tuple[int, ...], features: Features) -> wp.Kernel:
         hit = find(g, world, tile, view.slots, origin, direction, (far - g.znear) * stretch)
         depth = far if hit.geom < 0 else g.znear + hit.distance / stretch
         if depth < far or not view.has_backdrop:
-            colour = 255.0 * shade(g, palette, world, view.camera, tile, 1.0 / lens[1], origin, direction, hit)
+            centre = _sight(lens, float(x), float(y))
+            across, up = centre + wp.vec3(1.0 / lens[0], 0.0, 0.0), centre + wp.vec3(0.0, 1.0 / lens[1], 0.0)
+            sights = wp.matrix_from_rows(centre, across, up)
+            colour = 255.0 * shade(g, palette, world, view.camera, tile, sights, origin, direction, hit)
             return Sample(wp.vec4ub(wp.vec4(colour[0], colour[1], colour[2], 255.0) + wp.vec4(0.5)), depth, hit.geom)
         dark = int(0)
         if wp.static(shadows):
             for light in range(g.shadow_lights.shape[1] if far < g.zfar else 0):
-                if is_blocked(g, world, view.slots, light, eye + far * stretch * direction):
+                point = eye + far * stretch * direction
+                reach = shadow_reach(palette.lights, world, light, point, g.znear)
+                if reach > 0.0 and is_blocked(g, world, view.slots, light, point, reach):
                     dark |= 1 << light
         return view.samples[dark, sample, y, x]
 

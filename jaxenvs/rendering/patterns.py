@@ -37,13 +37,13 @@ def _noise(u: float, v: float) -> float:
 
 
 @wp.func
-def apply(pattern: Pattern, colour: wp.vec3, point: wp.vec3, normal: wp.vec3, blur: float) -> wp.vec3:
-    """Return the colour of a point under a pattern, which is projected along the axis nearest to the normal.
+def share(pattern: Pattern, point: wp.vec3, normal: wp.vec3, blur: float) -> float:
+    """Return how much of a pattern's colour a point takes. It is projected along the axis nearest to the normal.
 
     `blur` is the length of surface that a pixel covers. Finer detail fades to its mean, so it does not alias.
     """
     if pattern[3] == 0.0:
-        return colour
+        return 0.0
     axis = int(wp.argmax(wp.abs(normal)))
     x, y = point[(axis + 1) % 3] / pattern[4], point[(axis + 2) % 3] / pattern[4]
     kind = wp.min(int(pattern[5] * float(_KINDS)), _KINDS - 1)
@@ -58,5 +58,4 @@ def apply(pattern: Pattern, colour: wp.vec3, point: wp.vec3, normal: wp.vec3, bl
         value = _edge(0.4 - wp.length(wp.vec2(_wave(u) + 0.25, _wave(v) + 0.25)), width)
     else:
         value = wp.clamp(2.0 * _noise(2.0 * u, 2.0 * v), -1.0, 1.0)
-    share = 0.5 + 0.5 * value * wp.clamp(2.0 - 3.0 * width, 0.0, 1.0)
-    return wp.lerp(colour, wp.vec3(pattern[0], pattern[1], pattern[2]), pattern[3] * share)
+    return pattern[3] * (0.5 + 0.5 * value * wp.clamp(2.0 - 3.0 * width, 0.0, 1.0))

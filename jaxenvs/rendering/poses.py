@@ -14,7 +14,7 @@ from mujoco.mjx.third_party import mujoco_warp as mjw
 
 from jaxenvs.native.warp_graphs import record, setting_up
 from jaxenvs.physics.resizing import resized_bodies
-from jaxenvs.rendering import inputs
+from jaxenvs.rendering import inputs, tendons
 from jaxenvs.rendering.visual import Visual
 
 wp.set_module_options({"enable_backward": False})
@@ -35,8 +35,10 @@ class Poses:
         host, shapes = visual.model, inputs.shapes(visual)
         self.widths = {name: math.prod(shapes[name]) for name in given}
         offsets = _resized_offsets(host) if "size" in given else {}
-        self.model = mjw.put_model(host, batch_sizes=dict.fromkeys(offsets, count))
+        by_world = [*offsets, "geom_size"] if visual.strands else offsets
+        self.model = mjw.put_model(host, batch_sizes=dict.fromkeys(by_world, count))
         self.data = mjw.make_data(host, nworld=count, naconmax=0, njmax=0)
+        self.lay_tendons = tendons.layer(visual, self.model, self.data)
         self.geom_scale = wp.ones((count, host.ngeom), dtype=float)
         self.camera_shift, self.camera_turn = (wp.zeros(count, dtype=wp.vec3) for _ in range(2))
         self.camera_fov, self.size = (wp.ones(count, dtype=float) for _ in range(2))
@@ -64,6 +66,7 @@ class Poses:
         for where, lengths, resized in self.resized:
             wp.launch(_resize, resized.shape, [self.size, where, lengths, resized])
         mjw.kinematics(model, data)
+        self.lay_tendons()
         if self.follows_mass:
             mjw.com_pos(model, data)
         mjw.camlight(model, data)

@@ -49,26 +49,12 @@ class Geometry:
     """What rays and their shading read. The fields of MJX's model and data have their names there."""
 
     geom_type: wp.array[int]
-    geom_dataid: wp.array2d[int]
-    geom_matid: wp.array2d[int]
     geom_size: wp.array2d[wp.vec3]
-    geom_rgba: wp.array2d[wp.vec4]
     geom_xpos: wp.array2d[wp.vec3]
     geom_xquat: wp.array2d[wp.quat]
     geom_scale: wp.array2d[float]
     cam_xpos: wp.array2d[wp.vec3]
     cam_xmat: wp.array2d[wp.mat33]
-    mat_rgba: wp.array2d[wp.vec4]
-    mat_specular: wp.array2d[float]
-    mat_shininess: wp.array2d[float]
-    mat_emission: wp.array2d[float]
-    mesh_vertadr: wp.array[int]
-    mesh_vert: wp.array[wp.vec3]
-    mesh_face: wp.array[wp.vec3i]
-    mesh_faceadr: wp.array[int]
-    mesh_normaladr: wp.array[int]
-    mesh_normal: wp.array[wp.vec3]
-    mesh_facenormal: wp.array[wp.vec3i]
     znear: float
     zfar: float
     trees: wp.array[wp.uint64]
@@ -186,17 +172,16 @@ def blocked(kinds: tuple[int, ...]) -> wp.Function:
     find = search(kinds, first_hit=True)
 
     @wp.func
-    def is_blocked(g: Geometry, world: int, slots: wp.vec2i, light: int, point: wp.vec3) -> bool:
+    def is_blocked(g: Geometry, world: int, slots: wp.vec2i, light: int, point: wp.vec3, reach: float) -> bool:
         if (g.dark >> wp.min(light, 31)) & 1:
             return True
         place = g.shadow_grids[world, light] @ wp.vec4(point[0], point[1], point[2], 1.0)
         place = place / place[2] if place[2] > 0.0 else wp.vec3()
         cell = shadow_cell(g, light, on_grid(g, place[1]), on_grid(g, place[0]))
         source = g.shadow_lights[world, light]
-        toward, reach = wp.vec3(source[0], source[1], source[2]), float(1.0e8)
+        toward = wp.vec3(source[0], source[1], source[2])
         if source[3] > 0.0:
-            reach = wp.length(toward - point)
-            toward = (toward - point) / reach
+            toward = wp.normalize(toward - point)
         return find(g, world, cell, slots, point, toward, reach).geom >= 0
 
     return is_blocked

@@ -58,6 +58,8 @@ class Renderer:
 
         self.canvas = Canvas()
         self.canvas.cell, self.canvas.tile_shift, self.tiles = _tiling(size)
+        if self.shading.features.rich:  # a texture may have detail between rays that are two pixels apart
+            self.canvas.cell = 1
         self.canvas.samples = wp.empty((count, *size), dtype=Sample)
         self.canvas.chosen = wp.empty((count, *self.tiles), dtype=bool)
         self.cells, self.pixels = Queue(), Queue()
@@ -71,7 +73,6 @@ class Renderer:
         rest = types.SimpleNamespace(
             znear=model.vis.map.znear * model.stat.extent,
             zfar=model.vis.map.zfar * model.stat.extent,
-            mesh_facenormal=wp.array(model.mesh_facenormal, dtype=wp.vec3i),
         )
         sources = rest, self.culling, self.shapes, self.shading, poses, poses.data, poses.model
         self.geometry = rays.gather(Geometry, *sources)

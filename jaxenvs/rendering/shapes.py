@@ -47,7 +47,7 @@ class Shapes:
     def _shape(self, visual: Visual, geom: int) -> Shape:
         model, shape = visual.model, Shape()
         shape.geom, shape.kind, shape.moves = geom, int(model.geom_type[geom]), bool(model.geom_group[geom] == MOVING)
-        shape.casts_shadow = True
+        shape.casts_shadow = bool(model.geom_castshadow[geom])
         shape.tree, shape.mesh, shape.frame, shape.half_size = -1, -1, wp.mat33(np.eye(3)), wp.vec3(1.0)
         if shape.kind in (_KINDS.mjGEOM_MESH, _KINDS.mjGEOM_SDF, _KINDS.mjGEOM_HFIELD):
             key = field, index = shape.kind == _KINDS.mjGEOM_HFIELD, int(model.geom_dataid[geom])

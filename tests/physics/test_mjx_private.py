@@ -25,13 +25,7 @@ ray_box = mjx_private.make_ray_primitive((BOX,))
 
 
 @wp.kernel(enable_backward=False)
-def probe(
-    quat: wp.quat,
-    matid: wp.array2d[int],
-    rgba: wp.array2d[wp.vec4],
-    materials: wp.array2d[wp.vec4],
-    out: wp.array[wp.vec3],
-):
+def probe(quat: wp.quat, out: wp.array[wp.vec3]):
     turn, up = mjx_private.quat_to_mat(quat), wp.vec3(0.0, 0.0, 1.0)
     for row in range(3):
         out[row] = turn[row]
@@ -41,29 +35,77 @@ def probe(
         out[3][ray] = distance
     out[4] = mjx_private.vertex_normal(wp.vec3(0.28, 0.0, 0.96), up)
     out[5] = mjx_private.vertex_normal(wp.vec3(0.8, 0.0, 0.6), up)
-    for geom in range(3):
-        colour, material = mjx_private.geom_color(matid, rgba, materials, 0, geom)
-        out[6 + geom] = wp.vec3(colour[0], colour[3], float(material))
+    for side in range(2):  # from its front, and from behind
+        way = (2.0 * float(side) - 1.0) * up
+        distance, _normal = mjx_private.ray_plane(wp.vec3(), wp.identity(3, dtype=float), wp.vec3(), -2.0 * way, way)
+        out[6][side] = distance
+    out[7] = mjx_private.quat_to_mat(mjx_private.quat_z2vec(wp.vec3(3.0, 0.0, 4.0))) @ up
 
 
-def test_the_geometry_and_colour_functions():
-    quat, turn, out = np.array([0.8, 0.2, -0.4, 0.4]), np.empty(9), wp.zeros(9, dtype=wp.vec3)
+def test_the_geometry_functions():
+    quat, turn, out = np.array([0.8, 0.2, -0.4, 0.4]), np.empty(9), wp.zeros(8, dtype=wp.vec3)
     mujoco.mju_quat2Mat(turn, quat)
-    colours = [[[0.5, 0.5, 0.5, 1], [0.25, 0, 0, 1], [0.5, 0.5, 0.5, 1]]], [[[0.75, 0, 0, 0.5]]]
-    arrays = wp.array([[0, 0, -1]], dtype=int), *(wp.array(rgba, dtype=wp.vec4) for rgba in colours)
-    wp.launch(probe, 1, [wp.quat(*quat), *arrays, out])
+    wp.launch(probe, 1, [wp.quat(*quat), out])
     found, box = out.numpy(), ([0, 0, 2], turn, [0.3, 0.4, 0.5])
     starts = ([0, 0, 0], [0, 0, 2], [5, 0, 0])
     np.testing.assert_allclose(found[:3].ravel(), turn, atol=1e-6)
     distances = [mujoco.mju_rayGeom(*box, start, [0, 0, 1], mujoco.mjtGeom.mjGEOM_BOX) for start in starts]
     np.testing.assert_allclose(found[3], distances, atol=1e-6)
     np.testing.assert_allclose(found[4:6], [[0.28, 0, 0.96], [0, 0, 1]], atol=1e-6)  # a crease takes the face's normal
-    np.testing.assert_allclose(found[6:], [[0.75, 0.5, 0], [0.25, 1, 0], [0.5, 1, -1]])
+    np.testing.assert_allclose(found[6:], [[2, -1, 0], [0.6, 0, 0.8]], atol=1e-6)
+
+
+@wp.kernel(enable_backward=False)
+def probe_textures(
+    sky: wp.Texture2D, zero: wp.array[int], face: wp.array[wp.vec3i], uvs: wp.array[wp.vec2], out: wp.array[wp.vec2]
+):
+    size, repeat, up = wp.vec3(2.0, 4.0, 1.0), wp.vec2(3.0, 5.0), wp.vec3(0.0, 0.0, 1.0)
+    top, side = wp.vec3(1.0, 2.0, 1.0), wp.vec3(0.0, 2.0, 2.0)
+    for kind in range(7):
+        if kind == 0:
+            uv, offset, repeats = mjx_private.texture_plane(top, size, repeat, True)
+        elif kind == 1:
+            uv, offset, repeats = mjx_private.texture_box(top, up, size, repeat, False)
+        elif kind == 2:
+            uv, offset, repeats = mjx_private.texture_hfield(top, size, repeat, False)
+        elif kind == 3:
+            uv, offset, repeats = mjx_private.texture_ellipsoid(side, size, repeat, False, True)
+        elif kind == 4:
+            uv, offset, repeats = mjx_private.texture_capsule(side, size, repeat, False)
+        elif kind == 5:
+            uv, offset, repeats = mjx_private.texture_cylinder(side, wp.vec3(0.0, 1.0, 0.0), size, repeat, False)
+        else:
+            uv, offset, repeats = mjx_private.texture_mesh(
+                zero, top, size, repeat, False, 0, 0, 0.5, 0.25, face, uvs, zero
+            )
+        out[kind] = wp.cw_mul(uv, repeats) + offset
+    for axis in range(3):
+        way = wp.identity(3, dtype=float)[axis]
+        out[7 + axis] = wp.vec2(
+            mjx_private.sample_skybox(sky, 1.0, way)[0], mjx_private.sample_skybox(sky, 1.0, -way)[0]
+        )
+
+
+@pytest.mark.slow
+def test_the_texture_functions():
+    """Their meaning is held here, and their agreement with MuJoCo by tests/rendering/test_scenes.py."""
+    spec, faces = mujoco.MjSpec(), np.arange(6, dtype=np.uint8).repeat(4).reshape(6, 1, 4)
+    spec.add_texture(
+        name="t", type=mujoco.mjtTexture.mjTEXTURE_2D, width=1, height=6, nchannel=4
+    ).data = faces.tobytes()
+    np.testing.assert_array_equal(mjx_private.texture_pixels(spec.compile(), 0), faces)
+    mesh = wp.zeros(1, dtype=int), wp.array([[0, 1, 2]], dtype=wp.vec3i), wp.array(np.eye(3, 2), dtype=wp.vec2)
+    sky, out = wp.Texture2D(faces), wp.zeros(10, dtype=wp.vec2)
+    wp.launch(probe_textures, 1, [sky, *mesh, out])
+    coordinates = [[1.5, 1], *[[0.75, 0.25]] * 2, *[[0.25, 0.25]] * 3, [0.5, 0.25]]
+    np.testing.assert_allclose(out.numpy()[:7] / [3, 5], coordinates, atol=1e-6)
+    np.testing.assert_allclose(255 * out.numpy()[7:], [[0, 1], [5, 4], [2, 3]], atol=0.01)
 
 
 def test_the_material_constants_are_opengl_s_and_mujoco_s():
     material = mujoco.MjSpec().add_material()
     assert mjx_private.MAX_SHININESS == 128
+    assert mjx_private.UNLIT_AMBIENT == 0.3  # as in the scene "no_light" of tests/rendering/scenes.py
     assert (material.specular, 128 * material.shininess) == (
         mjx_private.DEFAULT_SPECULAR,
         mjx_private.DEFAULT_SHININESS,
@@ -77,9 +119,9 @@ def test_the_ray_caster_and_the_lighting():
     <mujoco>
       <visual><headlight ambient=".2 .2 .2" diffuse="0 0 0" specular="0 0 0"/></visual>
       <worldbody>
-        <light type="directional" dir="0.6 0 -0.8" diffuse=".7 .7 .7" specular=".4 .4 .4"/>
+        <light type="directional" pos="-3 0 4" dir="0.6 0 -0.8" diffuse=".7 .7 .7" specular=".4 .4 .4"/>
         <camera name="eye" pos="0 0 3" fovy="40"/>
-        <geom type="box" size="5 5 0.1" pos="0 0 -0.1" rgba=".9 .6 .3 1"/>
+        <geom type="cylinder" size="5 0.1" pos="0 0 -0.1" rgba=".9 .6 .3 1"/>
         <body pos="-0.3 0 0.7"><freejoint/><geom size="0.4" rgba=".9 .6 .3 1"/></body>
       </worldbody>
     </mujoco>""")

@@ -3,12 +3,11 @@ import subprocess
 import sys
 
 import jax
-import mujoco
 import numpy as np
 import pytest
 
 import jaxenvs
-from jaxenvs.rendering import Visual, sizes
+from jaxenvs.rendering import sizes
 from jaxenvs.spaces import Box, Dict
 from jaxenvs.transforms import FrameStack
 from tests.transforms.toy import KEY, Toy
@@ -97,19 +96,6 @@ def test_a_batch_too_large_is_refused_with_the_size_that_fits(monkeypatch, task,
     jax.eval_shape(reset, jax.ShapeDtypeStruct((1, most, 2), np.uint32))
     with pytest.raises(ValueError, match=f"at most {most} worlds"):
         jax.eval_shape(reset, jax.ShapeDtypeStruct((2, most // 2 + 1, 2), np.uint32))
-
-
-@pytest.mark.parametrize(
-    ("xml", "message"),
-    [
-        ("<worldbody><light/></worldbody>", "must be directional"),
-        ('<worldbody><light directional="true"/><light directional="true"/></worldbody>', "At most one light"),
-        ('<asset><texture name="t" builtin="flat" width="2"/><material name="m" texture="t"/></asset>', "not textures"),
-    ],
-)
-def test_a_scene_that_would_be_drawn_wrongly_is_refused(xml, message):
-    with pytest.raises(ValueError, match=message):
-        Visual.of(mujoco.MjSpec.from_string(f"<mujoco>{xml}</mujoco>"))
 
 
 @pytest.mark.slow
