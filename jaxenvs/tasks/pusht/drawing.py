@@ -7,6 +7,7 @@ canvas's. Only those are worked out. Shapes lie on whole numbers, as there, whic
 import functools
 import itertools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,11 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenvs.rendering import Size
-from jaxenvs.tasks.pusht import scene
-
-_WHITE, _GOAL, _WALL = 0xFFFFFF, 0x90EE90, 0xD3D3D3
-_AGENT_RIM, _AGENT = 0x4169E1, 0x4E7EFF
-_BLOCK_RIM, _BLOCK = 0x778899, 0x8FA3B8
+from jaxenvs.tasks.pusht import colors, scene
+from jaxenvs.tasks.pusht.physics import World
 
 _AGENT_RIM_WIDTH = 4
 _BLOCK_RIM_WIDTH = 4
@@ -26,29 +24,46 @@ _BLOCK_RIM_WIDTH = 4
 _OUTER, _INNER, _BARE = 2, 3, 4  # the limits in a side
 
 
-def draw(agent_pos: jax.Array, block_pose: jax.Array, size: Size) -> jax.Array:
+def draw(world: World, size: Size) -> jax.Array:
     """Return the uint8 image of one world."""
-    agent, sides = jnp.round(agent_pos), _sides(block_pose)
+    paint, share, spent = _painter(world, colors.palette(world.color)), 0, 0
     # Red and blue are summed in one word and green in another. The weights add up to 256, so no sum spills over.
     red_blue, green = jnp.uint32(0x800080), jnp.uint32(0x8000)
-    for x, y, weight, floor in _samples(size):
-        colour = _paint(agent, sides, x, y, floor)
+    for (y, y_share), (x, x_share) in itertools.product(*map(_taps, size)):
+        share = share + y_share[:, None] * x_share
+        weight = np.round(256 * share).astype(np.uint32) - spent
+        spent, colour = spent + weight, paint(x, y)
         red_blue, green = red_blue + (colour & 0xFF00FF) * weight, green + (colour & 0xFF00) * weight
     # Without the barrier each of the three channels would work out the whole pixel again.
     packed = jax.lax.optimization_barrier((red_blue & np.uint32(0xFF00FF00)) | (green & 0xFF0000))
     return (packed[..., None] >> np.array([[[24, 16, 8]]], np.uint32)).astype(jnp.uint8)
 
 
-def _paint(agent: jax.Array, sides: jax.Array, x: np.ndarray, y: np.ndarray, floor: np.ndarray) -> jax.Array:
-    """Return the colours of the canvas at these columns and rows."""
-    colour = jnp.asarray(floor)
-    for rectangle in sides:
-        for limit, paint in ((_OUTER, _BLOCK_RIM), (_INNER, _BLOCK)):
-            colour = jnp.where(_within(rectangle, limit, x, y), np.uint32(paint), colour)
-    square = jnp.square(x + 0.5 - agent[0]) + jnp.square(y + 0.5 - agent[1])
-    for radius, paint in ((scene.AGENT_RADIUS, _AGENT_RIM), (scene.AGENT_RADIUS - _AGENT_RIM_WIDTH, _AGENT)):
-        colour = jnp.where(square < radius * (radius - 0.5), np.uint32(paint), colour)
-    return jnp.where(floor == _WALL, floor, colour)
+def mask(world: World, size: Size) -> jax.Array:
+    """Return each pixel's segment, which is that of the canvas's pixel that weighs most in it."""
+    y, x = (np.where(share >= 0.5, before, after) for (before, share), (after, _) in map(_taps, size))
+    return _painter(world, colors.PAINTED_SEGMENTS)(x, y)
+
+
+def _painter(world: World, palette: colors.Palette) -> Callable[[np.ndarray, np.ndarray], jax.Array]:
+    """Return a function that gives the canvas at some columns and rows."""
+    agent, block = jnp.round(world.agent_pos), _sides(world.block_pose)
+    goal = _usual_goal() if world.goal_pose is None else _sides(world.goal_pose)
+
+    def paint(columns: np.ndarray, rows: np.ndarray) -> jax.Array:
+        x, y = columns[None], rows[:, None]
+        on_goal = _within(goal[0], _BARE, x, y) | _within(goal[1], _BARE, x, y)
+        colour = jnp.where(on_goal, palette.goal, palette.background)
+        for rectangle in block:
+            for limit, layer in ((_OUTER, palette.block_rim), (_INNER, palette.block)):
+                colour = jnp.where(_within(rectangle, limit, x, y), layer, colour)
+        square, outer = jnp.square(x + 0.5 - agent[0]) + jnp.square(y + 0.5 - agent[1]), scene.AGENT_RADIUS
+        for radius, layer in ((outer, palette.agent_rim), (outer - _AGENT_RIM_WIDTH, palette.agent)):
+            colour = jnp.where(square < radius * (radius - 0.5), layer, colour)
+        from_middle = np.maximum(np.abs(x - scene.WALL_MIDDLE), np.abs(y - scene.WALL_MIDDLE))
+        return jnp.where(np.abs(from_middle - scene.WALL_REACH) <= scene.WALL_RADIUS, palette.wall, colour)
+
+    return paint
 
 
 def _within(rectangle: Any, limit: int, x: np.ndarray, y: np.ndarray) -> Any:
@@ -77,20 +92,10 @@ def _sides(pose: jax.Array) -> jax.Array:
 
 
 @functools.cache
-def _samples(size: Size) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-    """Return, for each of a pixel's four samples, its column, row and weight and the colour of the empty arena."""
+def _usual_goal() -> np.ndarray:
+    """Return its sides in NumPy, so that where it lies is worked out before compiling."""
     with jax.ensure_compile_time_eval():
-        goal = np.asarray(_sides(jnp.asarray(scene.GOAL)))
-    samples, share, spent = [], 0, 0
-    for (y, y_share), (x, x_share) in itertools.product(*map(_taps, size)):
-        y, share = y[:, None], share + y_share[:, None] * x_share
-        weight = np.round(256 * share).astype(np.uint32) - spent
-        spent = spent + weight
-        on_goal = _within(goal[0], _BARE, x, y) | _within(goal[1], _BARE, x, y)
-        from_middle = np.maximum(np.abs(x - scene.WALL_MIDDLE), np.abs(y - scene.WALL_MIDDLE))
-        on_wall = np.abs(from_middle - scene.WALL_REACH) <= scene.WALL_RADIUS
-        samples.append((x[None], y, weight, np.select([on_wall, on_goal], [_WALL, _GOAL], _WHITE).astype(np.uint32)))
-    return samples
+        return np.asarray(_sides(jnp.asarray(scene.GOAL)))
 
 
 def _taps(count: int) -> list[tuple[np.ndarray, np.ndarray]]:

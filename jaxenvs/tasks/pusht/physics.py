@@ -1,7 +1,7 @@
 """The motion of the agent and the T over one action, as Chipmunk computes it."""
 
 import functools
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +27,7 @@ class World(NamedTuple):
         touched: 1 if the T touched anything between the substeps of the last action, else 0.
         tree, memory: What Chipmunk keeps between substeps.
         success_threshold: The coverage above which the task is solved. Gymnasium's users set it world by world.
+        goal_pose, color: What `randomize` sampled, or None. The physics reads neither.
     """
 
     agent_pos: jax.Array
@@ -37,6 +38,18 @@ class World(NamedTuple):
     tree: ordering.Tree
     memory: solver.Memory
     success_threshold: jax.Array
+    goal_pose: jax.Array | None = None
+    color: jax.Array | None = None
+
+    @property
+    def goal(self) -> jax.Array:
+        """The goal's x, y and angle, sampled or not."""
+        return jnp.asarray(scene.GOAL) if self.goal_pose is None else self.goal_pose
+
+    @property
+    def sampled(self) -> dict[str, Any]:
+        """Those of `goal_pose` and `color` that it has."""
+        return {name: value for name in ("goal_pose", "color") if (value := getattr(self, name)) is not None}
 
 
 def at_rest(agent_pos: jax.Array, block_pose: jax.Array, success_threshold: float) -> World:
@@ -58,7 +71,8 @@ def step(world: World, target: jax.Array, block: scene.Block) -> World:
     Chipmunk moves the bodies and then solves their contacts for the next move. Solving first and then moving is the
     same sequence, and takes over the substep that the reference spends at reset on a start that overlaps.
     """
-    return one_world(functools.partial(_step, block))(world, target)
+    bare = world._replace(**dict.fromkeys(world.sampled))
+    return one_world(functools.partial(_step, block))(bare, target)._replace(**world.sampled)
 
 
 def _step(block: scene.Block, world: World, target: jax.Array) -> World:

@@ -46,7 +46,7 @@ def reference_info(world: physics.World) -> dict[str, jax.Array]:
         "pos_agent": world.agent_pos,
         "vel_agent": world.agent_vel,
         "block_pose": world.block_pose,
-        "goal_pose": jnp.asarray(scene.GOAL),
+        "goal_pose": world.goal,
         "n_contacts": physics.touched(world).astype(jnp.int32),
     }
 
@@ -80,11 +80,12 @@ class GymPusht(ReferencePackage):
     world_options = ("success_threshold",)
     reset_options: ClassVar = {"reset_to_state": lambda task, state: spawn_from_reference(state, task.block)}
     takes_generator = True
-    readings = ("agent", "block")
+    readings = ("agent", "block", "goal_pose")
 
     def read(self, task: Any, state: State, action: jax.Array) -> tuple[Any, ...]:
         world, pose = state.world, state.world.block_pose
-        return Body(world.agent_pos, world.agent_vel, jnp.float32(0)), Body(pose[:2], world.block_vel[:2], pose[2])
+        agent = Body(world.agent_pos, world.agent_vel, jnp.float32(0))
+        return agent, Body(pose[:2], world.block_vel[:2], pose[2]), world.goal
 
     def info(self, state: State) -> dict[str, jax.Array]:
         return reference_info(state.world)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxenvs.arithmetic import product
+from jaxenvs.arithmetic import between, product
 from jaxenvs.core import Observation
 
 ARENA_SIZE = 512
@@ -37,6 +37,10 @@ GRAVITY_Y = 45
 INERTIA = 3000
 
 GOAL = np.array([256, 256, np.pi / 4], np.float32)
+
+# The range of a sampled goal's centre of gravity, in x and y. No corner is over 77 from that centre, so the agent fits
+# between any goal and the walls.
+_GOAL_CENTRES = 120, 392
 
 
 class Block(NamedTuple):
@@ -80,6 +84,15 @@ def gravity_offset(cos: jax.Array, sin: jax.Array, block: Block = USUAL_BLOCK) -
 def centred(pose: jax.Array, block: Block = USUAL_BLOCK) -> jax.Array:
     """Return the x, y and angle of the T's centre of gravity, for those of its origin."""
     return jnp.concatenate([pose[:2] + gravity_offset(*cos_sin(pose[2]), block), pose[2:]])
+
+
+def sample_goal(key: jax.Array, shares: tuple[float, float]) -> jax.Array:
+    """Return a pose that lies a share of the way from the usual goal to one with a uniform place and angle."""
+    uniform = jax.random.uniform(key, (4,), jnp.float32)
+    usual = centred(jnp.asarray(GOAL))
+    far = jnp.append(between(*_GOAL_CENTRES, uniform[:2]), usual[2] + between(-np.pi, np.pi, uniform[2]))
+    goal = between(usual, far, between(*shares, uniform[3]))
+    return jnp.append(goal[:2] - gravity_offset(*cos_sin(goal[2])), goal[2] % (2 * np.pi))
 
 
 def poses(obs: Observation) -> tuple[jax.Array, jax.Array]:

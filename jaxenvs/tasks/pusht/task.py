@@ -12,9 +12,10 @@ from jaxenvs import spaces
 from jaxenvs.arithmetic import quotient
 from jaxenvs.core import Observation
 from jaxenvs.core.demonstrators import Demonstrator
+from jaxenvs.core.seeds import Stream
 from jaxenvs.rendering import Picture, Size
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
-from jaxenvs.tasks.pusht import drawing, learning, physics, scene, shaping
+from jaxenvs.tasks.pusht import colors, drawing, learning, physics, scene, shapes, shaping
 from jaxenvs.tasks.pusht.coverage import coverage
 from jaxenvs.tasks.pusht.demonstrator import demonstrator
 from jaxenvs.tasks.pusht.expert import expert
@@ -34,7 +35,8 @@ class PushT(Task):
     Observation:
         `agent_pos` (2) and `environment_state`. With `obs_type="state"` that is the T's x, y and angle modulo 2 pi, and
         there is also `agent_vel` (2), per second. With `"keypoints"` it is the x and y of the T's eight corners (16).
-        `pixels` is the arena from above, by default at 96 x 96.
+        `pixels` is the arena from above, by default at 96 x 96. A sampled goal is appended to `environment_state`, in
+        the same form as the T.
 
     Action:
         The point, from 0 to 512 in x and y, towards which the agent is driven for 0.1 s.
@@ -49,6 +51,10 @@ class PushT(Task):
     Spawn:
         The agent's x and y, then the T's x, y and angle.
 
+    Randomize:
+        "color" recolours the `segments`, and keeps them apart. "goal" samples `info["goal_pose"]` anywhere in the
+        arena, at any angle; a range from 0 to 1 says how far from the usual goal towards that.
+
     Attributes:
         block_cog: The x and y of the T's centre of gravity in its own frame, whose y runs down the stem. None is
             (0, 45).
@@ -58,12 +64,15 @@ class PushT(Task):
 
     obs_types: ClassVar[tuple[str, ...]] = ("state", "keypoints", *PIXEL_OBS_TYPES)
     camera_names: ClassVar[tuple[str, ...]] = ("top",)
+    segments = colors.SEGMENTS
+    randomizable: ClassVar[tuple[str, ...]] = ("color", "goal")
     spawn_size: ClassVar[int] = 5
     step_seconds: ClassVar[float] = 0.1
     absolute_actions: ClassVar[bool] = True
     instruction = "Push the T-shaped block onto the T-shaped target."
     state_names = action_names = ("motor_0", "motor_1")  # x and y, as the public dataset names them
     expert = expert
+    display = staticmethod(shapes.display)
     progress = shaping.progress
     reward_range = (0, 1)
     config_state = ("agent_pos", "environment_state")
@@ -110,14 +119,23 @@ class PushT(Task):
     def begin(self, spawn: jax.Array) -> physics.World:
         return physics.at_rest(spawn[:2], spawn[2:], self.success_threshold)
 
+    def vary(self, world: physics.World, key: jax.Array) -> physics.World:
+        settings = dict(self.randomize)
+        if "goal" in settings:
+            own = jax.random.fold_in(Stream.RANDOMIZATION.of(key), 1)
+            world = world._replace(goal_pose=scene.sample_goal(own, settings["goal"]))
+        if "color" in settings:
+            world = world._replace(color=colors.sample(self.appearance_sampler, key))
+        return world
+
     def simulate(self, world: physics.World, action: jax.Array) -> Transition:
         world = physics.step(world, action, self.block)
-        covered, threshold = coverage(world.block_pose), world.success_threshold
+        covered, threshold = coverage(world.block_pose, world.goal_pose), world.success_threshold
         return Transition(world, jnp.minimum(quotient(covered, threshold), 1), covered > threshold)
 
     def measure(self, world: physics.World) -> Observation:
         pose = world.block_pose
-        wrapped = jnp.append(pose[:2], pose[2] % (2 * np.pi))
+        wrapped = jnp.hstack([pose[:2], pose[2] % (2 * np.pi), *_sampled_goal(world)])
         return {"agent_pos": world.agent_pos, "agent_vel": world.agent_vel, "environment_state": wrapped}
 
     def read_physics(self, world: physics.World) -> tuple[jax.Array, jax.Array]:
@@ -128,18 +146,24 @@ class PushT(Task):
 
     def write_physics(self, world: physics.World, qpos: jax.Array, qvel: jax.Array) -> physics.World:
         placed = physics.at_rest(qpos[:2], qpos[2:], self.success_threshold)
-        return placed._replace(agent_vel=qvel[:2], block_vel=qvel[2:], success_threshold=world.success_threshold)
+        kept = {"success_threshold": world.success_threshold, **world.sampled}
+        return placed._replace(agent_vel=qvel[:2], block_vel=qvel[2:], **kept)
 
     def draw(self, world: physics.World, camera: str, size: Size, depth: bool) -> Picture:
-        return Picture(drawing.draw(world.agent_pos, world.block_pose, size))
+        return Picture(drawing.draw(world, size), None, drawing.mask(world, size) if self.segmentation else None)
 
     def look(self, world: physics.World) -> Observation:
         if self.obs_type != "keypoints":
             return super().look(world)
-        return {"agent_pos": world.agent_pos, "environment_state": jnp.hstack(scene.corners(*world.block_pose)).ravel()}
+        corners = [jnp.hstack(scene.corners(*pose)).ravel() for pose in (world.block_pose, *_sampled_goal(world))]
+        return {"agent_pos": world.agent_pos, "environment_state": jnp.concatenate(corners)}
 
     def describe(self, world: physics.World) -> dict[str, jax.Array]:
-        return {"coverage": coverage(world.block_pose)}
+        return {"coverage": coverage(world.block_pose, world.goal_pose), **world.sampled}
+
+
+def _sampled_goal(world: physics.World) -> list[jax.Array]:
+    return [] if world.goal_pose is None else [world.goal_pose]
 
 
 def as_threshold(value: Any) -> float:
