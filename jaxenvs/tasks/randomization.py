@@ -40,7 +40,7 @@ _NUMBERS = {
     "size": _Ranged((0.85, 1.15)),
     "color": _Ranged((0.3, 1.0), factor=False, most=1),
     "texture": _Ranged((0.0, 0.8), factor=False, most=1),
-    "goal": _Ranged((0.0, 1.0), factor=False, most=1),
+    "goal": _Ranged((1.0, 1.0), factor=False, most=1),
 }
 
 # A bare range stands for the first part, with the usual ranges of the others.

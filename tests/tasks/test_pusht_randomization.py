@@ -94,7 +94,9 @@ def test_a_mask_names_what_is_on_top(env):
 
 def commonest_colors(first, segment):
     """Return the colour that most of a segment's pixels have in each world, or NaN where little of it shows."""
-    for image, mask in zip(first.obs["pixels"], first.obs["segmentation"] == VARIED.segments.index(segment), strict=True):
+    for image, mask in zip(
+        first.obs["pixels"], first.obs["segmentation"] == VARIED.segments.index(segment), strict=True
+    ):
         packed, counts = np.unique(image[mask].astype(int) @ [65536, 256, 1], return_counts=True)
         yield (packed[counts.argmax()] >> np.array([16, 8, 0]) & 255) / 255 if mask.sum() > 30 else np.full(3, np.nan)
 
