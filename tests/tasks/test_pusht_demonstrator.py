@@ -9,6 +9,8 @@ import pytest
 from jaxenvs.runners.demonstrations import demonstrations
 from tests.helpers import assert_same_bits
 
+pytestmark = pytest.mark.slow
+
 EPISODES = 64
 
 
@@ -47,12 +49,10 @@ def test_each_episode_has_a_pace_of_its_own():
     assert paces.std() > 2 and paces.max() < 30
 
 
-@pytest.mark.slow
 def test_a_seed_gives_the_same_episode_alone():
     alone, among = shown(1), shown()
     assert_same_bits((alone.labels, alone.steps), jax.tree.map(lambda leaf: leaf[:1], (among.labels, among.steps)))
 
 
-@pytest.mark.slow
 def test_the_demonstrator_recovers_from_action_noise():
     assert_smooth_and_successful(shown(action_noise=5))

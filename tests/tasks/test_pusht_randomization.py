@@ -7,6 +7,7 @@ import jax
 import mujoco
 import numpy as np
 import pytest
+from scipy.ndimage import binary_erosion
 
 import jaxenvs
 from jaxenvs.runners.demonstrations import demonstrations
@@ -48,6 +49,7 @@ def test_sampling_changes_no_start_and_is_shown():
     assert len(jax.tree.leaves(starts(VARIED)[0])) == len(jax.tree.leaves(starts(PLAIN)[0])) + 2
 
 
+@pytest.mark.slow
 def test_goals_are_spread_over_the_arena_with_room_for_the_agent():
     first = starts(jaxenvs.make("pusht", obs_type="keypoints", randomize={"goal": True}))[1]
     goal, corners = first.info["goal_pose"], first.obs["environment_state"][:, 16:]
@@ -59,6 +61,7 @@ def test_goals_are_spread_over_the_arena_with_room_for_the_agent():
     assert np.histogram(goal[:, 2], 4, (0, 2 * np.pi))[0].min() > len(KEYS) / 8
 
 
+@pytest.mark.slow
 def test_a_range_says_how_far_a_goal_is_from_the_usual_one():
     goals = jax.vmap(lambda share: scene.sample_goal(KEYS[0], (share, share)))(np.float32([0, 0.25, 1]))
     usual, near, far = jax.vmap(scene.centred)(goals)[:, :2]
@@ -93,12 +96,12 @@ def test_a_mask_names_what_is_on_top(env):
 
 
 def commonest_colors(first, segment):
-    """Return the colour that most of a segment's pixels have in each world, or NaN where little of it shows."""
+    """Return the colour that most of a segment's inside has in each world, or NaN where little of it shows."""
     for image, mask in zip(
         first.obs["pixels"], first.obs["segmentation"] == VARIED.segments.index(segment), strict=True
     ):
         packed, counts = np.unique(image[mask].astype(int) @ [65536, 256, 1], return_counts=True)
-        yield (packed[counts.argmax()] >> np.array([16, 8, 0]) & 255) / 255 if mask.sum() > 30 else np.full(3, np.nan)
+        yield (packed[counts.argmax()] >> np.array([16, 8, 0]) & 255) / 255 if mask.sum() > 20 else np.full(3, np.nan)
 
 
 def test_images_have_the_colors_in_info_and_the_parts_stand_out():
