@@ -10,7 +10,7 @@ import pytest
 from scipy.ndimage import binary_erosion
 
 import jaxenvs
-from jaxenvs.runners.demonstrations import demonstrations
+from jaxenvs.runners.demonstrations import Demonstrating, demonstrations
 from jaxenvs.tasks.pusht import scene
 from jaxenvs.tasks.pusht.coverage import coverage
 from tests.helpers import assert_same_bits, pick
@@ -148,6 +148,13 @@ def test_an_error_says_what_can_be_randomized(randomize, message):
 def test_an_error_says_which_tasks_have_camera_matrices():
     with pytest.raises(NotImplementedError, match="ALOHA and xArm"):
         PLAIN.camera_matrices(pick(starts(PLAIN)[0], 0))
+
+
+def test_everything_is_traced_under_the_strictest_settings_and_stays_in_32_bits():
+    player = Demonstrating(VARIED)
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.enable_x64():
+        step = jax.eval_shape(lambda key: player.step(player.start(key)), KEYS[0])
+    assert {leaf.dtype.itemsize for leaf in jax.tree.leaves((step.state, step.carry, step.step))} == {1, 4}
 
 
 @pytest.mark.slow

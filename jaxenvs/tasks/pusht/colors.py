@@ -36,7 +36,7 @@ RGB = ((_PACKED[:, None] >> _SHIFTS) & 0xFF).astype(np.float32) / 255
 PAINTED_SEGMENTS = Palette(*_SEGMENT)
 
 # The parts that a policy has to tell apart, and the distance in RGB that is enough for it.
-_PAIRS = np.array([0, 2, 3, 4])[np.stack(np.triu_indices(4, 1))]
+_PAIRS = np.array([0, 2, 3, 4], np.int32)[np.stack(np.triu_indices(4, 1))]
 _CONTRAST = 0.25
 _TRIES = 8
 

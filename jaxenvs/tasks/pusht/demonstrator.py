@@ -1,7 +1,7 @@
 """PushT's demonstrator. It makes the expert's pushes with a target that glides, as one led by a mouse does.
 
-What it wants is a function of the observation that is continuous along a side, so that a network can learn it, and the
-target never passes the end of a push, so that nothing has to brake. Lengths are in pixels.
+Where the target should be follows from the observation and the style alone, so that a network can learn it. The target
+never passes the end of a push, so nothing has to brake. Lengths are in pixels.
 """
 
 import functools
@@ -20,8 +20,8 @@ from jaxenvs.tasks.pusht.pushes import GAP, NORMALS, STANDS, TOLERANCE, TOUCHES
 
 _FORESIGHT = 0.15  # in seconds: the way is planned from where the agent will be by then
 _EASE = 0.55  # the share of the way to where it should be that the target goes in a step
-_FUNNEL = 25  # how far to the side of a push the agent starts to lean in
-_NEAR = 40  # how far before a side it counts as having arrived
+_FUNNEL = 25  # how far beside a push the agent counts as having arrived, and leans in
+_NEAR = 40  # and how far before it
 _SPARE = 0.4  # the share of the coverage above the threshold that it also wants
 
 
@@ -30,7 +30,7 @@ class Style(NamedTuple):
 
     Attributes:
         pace: The longest move of the target in a step. It leads the agent by up to twice that.
-        vigour: How far the target may lie inside the T.
+        vigour: How far the target may lie beyond the point of contact.
         patience: The walking distance that halves a push's score. With less, it makes do with nearer pushes.
         berth: How widely it goes round the T's corners.
         rest: How far from the T it comes to rest.
@@ -64,12 +64,12 @@ def _begin(obs: Observation, key: jax.Array) -> Carry:
     return Carry(style, obs["agent_pos"], jnp.bool(False))
 
 
-@numpy_promotion()
 def _act(threshold: float, carry: Carry, obs: Observation, key: jax.Array) -> tuple[Carry, jax.Array]:
     style, target, placed = carry
     placed = coverage(*scene.poses(obs)) > jnp.where(placed, threshold, threshold + _SPARE * (1 - threshold))
     wanted = obs["agent_pos"] + jnp.where(placed, _retreat(style, obs), _push(style, obs))
-    target = jnp.clip(target + _limited(product(_EASE, wanted - target), style.pace), 0, scene.ARENA_SIZE)
+    move = product(_EASE, wanted - target)
+    target = jnp.clip(target + product(move, style.pace / jnp.maximum(norm(move), style.pace)), 0, scene.ARENA_SIZE)
     return Carry(style, target, placed), target
 
 
@@ -77,6 +77,7 @@ def _finished(carry: Carry, obs: Observation) -> jax.Array:
     return carry.placed & (norm(carry.target - obs["agent_pos"]) < TOLERANCE) & (norm(_retreat(carry.style, obs)) < GAP)
 
 
+@numpy_promotion()
 def _push(style: Style, obs: Observation) -> jax.Array:
     """Return where the target should be, from the agent: on the way to the best push, or at its end."""
     frame, progress = pushes.survey(obs)
@@ -89,11 +90,13 @@ def _push(style: Style, obs: Observation) -> jax.Array:
 
     lean = jnp.clip(1.3 - product(aside, 1 / _FUNNEL), 0, 1)
     end = STANDS + product(lean, GAP + jnp.minimum(pushes.depths(progress), style.vigour)) * NORMALS
-    move = frame.arena_vector(jnp.where(arrived | (waypoint == STANDS), end, waypoint)[best] - agent)
+    direct = (arrived | (waypoint == STANDS))[best]
+    move, lead = frame.arena_vector(jnp.where(direct, end[best], waypoint[best]) - agent), 2 * style.pace
     # A corner is only passed, so the agent does not slow down for it.
-    return _limited(jnp.where((arrived | (waypoint == STANDS))[best], move, product(move, 100)), 2 * style.pace)
+    return product(move, lead / jnp.maximum(norm(move), jnp.where(direct, lead, 1)))
 
 
+@numpy_promotion()
 def _retreat(style: Style, obs: Observation) -> jax.Array:
     """Return a move away from each of the T's rectangles, by as much as the agent is too near to it."""
     frame, _ = pushes.survey(obs)
@@ -105,7 +108,3 @@ def _retreat(style: Style, obs: Observation) -> jax.Array:
     move = total(product(away, jnp.maximum(style.rest / jnp.maximum(norm(away), 1) - 1, 0)).T)
     move = frame.arena_vector(jax.lax.complex(*move))
     return jnp.clip(move, -obs["agent_pos"], scene.ARENA_SIZE - obs["agent_pos"])
-
-
-def _limited(vector: jax.Array, length: jax.Array) -> jax.Array:
-    return product(vector, length / jnp.maximum(norm(vector), length))
