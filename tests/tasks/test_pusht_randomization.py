@@ -3,11 +3,11 @@
 import functools
 import itertools
 
+import gymnasium
 import jax
 import mujoco
 import numpy as np
 import pytest
-from scipy.ndimage import binary_erosion
 
 import jaxenvs
 from jaxenvs.runners.demonstrations import Demonstrating, demonstrations
@@ -44,6 +44,7 @@ def test_sampling_changes_no_start_and_is_shown():
     pose, goal = np.split(varied.obs["environment_state"], 2, axis=1)
     assert_same_bits((varied.obs["agent_pos"], pose), (plain.obs["agent_pos"], plain.obs["environment_state"]))
     assert_same_bits(goal, varied.info["goal_pose"])
+    assert VARIED.observation_space.contains(pick(varied.obs, 0))
     assert varied.info["color"].shape == (len(KEYS), len(VARIED.segments), 4)
     assert varied.info.keys() - plain.info.keys() == {"color", "goal_pose"}
     assert len(jax.tree.leaves(starts(VARIED)[0])) == len(jax.tree.leaves(starts(PLAIN)[0])) + 2
@@ -111,7 +112,7 @@ def test_images_have_the_colors_in_info_and_the_parts_stand_out():
         color, share = np.split(varied.info["color"][:, VARIED.segments.index(segment)], [3], axis=1)
         found.append(np.array([*commonest_colors(varied, segment)]))
         assert np.nanmax(abs(found[-1] - (own + share * (color - own)))) < 0.6 / 255
-        assert np.nanstd(found[-1], axis=0).min() > 0.1
+        assert share.max() <= 0.2 if segment == "goal" else np.nanstd(found[-1], axis=0).min() > 0.1
     assert min(np.nanmin(np.linalg.norm(a - b, axis=1)) for a, b in itertools.combinations(found, 2)) > 0.2
 
 
@@ -155,6 +156,14 @@ def test_everything_is_traced_under_the_strictest_settings_and_stays_in_32_bits(
     with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"), jax.enable_x64():
         step = jax.eval_shape(lambda key: player.step(player.start(key)), KEYS[0])
     assert {leaf.dtype.itemsize for leaf in jax.tree.leaves((step.state, step.carry, step.step))} == {1, 4}
+
+
+@pytest.mark.slow
+def test_gymnasium_shows_the_sampled_goal():
+    env = gymnasium.make("jaxenvs.bridges.gymnasium:jaxenvs/PushT-v0", randomize={"goal": True})
+    obs, info = env.reset(seed=3)
+    assert obs in env.observation_space and not np.allclose(obs[5:], scene.GOAL)
+    np.testing.assert_array_equal([info["goal_pose"], env.unwrapped.goal_pose], [obs[5:]] * 2)
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ _PACKED = np.array([0xFFFFFF, 0xD3D3D3, 0x90EE90, 0x8FA3B8, 0x4E7EFF, 0x778899, 
 _SHIFTS = np.array([16, 8, 0], np.uint32)
 _SEGMENT = np.array([SEGMENTS.index(part.removesuffix("_rim")) for part in Palette._fields], np.uint8)
 
-# A rim is darker than what it surrounds, which tells the T from the goal whatever their colours.
+# A rim stays darker than what it surrounds.
 _SHADE = np.array([[5 / 6 if part.endswith("_rim") else 1] for part in Palette._fields], np.float32)
 
 RGB = ((_PACKED[:, None] >> _SHIFTS) & 0xFF).astype(np.float32) / 255

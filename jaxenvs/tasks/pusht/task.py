@@ -12,7 +12,7 @@ from jaxenvs import spaces
 from jaxenvs.arithmetic import quotient
 from jaxenvs.core import Observation
 from jaxenvs.core.demonstrators import Demonstrator
-from jaxenvs.core.seeds import Stream
+from jaxenvs.core.seeds import Stream, keys
 from jaxenvs.rendering import Picture, Size
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
 from jaxenvs.tasks.pusht import colors, drawing, learning, physics, scene, shapes, shaping
@@ -22,6 +22,7 @@ from jaxenvs.tasks.pusht.expert import expert
 from jaxenvs.tasks.pusht.reference import HIGHEST, LOWEST, GymPusht, reference_state, spawn_from_reference
 from jaxenvs.tasks.registry import register
 from jaxenvs.tasks.seeding import split_spawn
+from jaxenvs.transforms.trees import unbounded
 
 
 @register("pusht")
@@ -53,7 +54,8 @@ class PushT(Task):
 
     Randomize:
         "color" recolours the `segments`, and keeps them apart. "goal" samples `info["goal_pose"]` anywhere in the
-        arena, at any angle; a range from 0 to 1 says how far from the usual goal towards that.
+        arena, at any angle; a range from 0 to 1 says how far from the usual goal towards that. A sampled goal stays
+        green, unless "color" is given a range.
 
     Attributes:
         block_cog: The x and y of the T's centre of gravity in its own frame, whose y runs down the stem. None is
@@ -108,6 +110,15 @@ class PushT(Task):
     @functools.cached_property
     def action_space(self) -> spaces.Box:
         return spaces.Box(0, scene.ARENA_SIZE, (2,))
+
+    @functools.cached_property
+    def observation_space(self) -> spaces.Dict:
+        return unbounded(jax.eval_shape(lambda key: self.look(self.vary(self.draw_world(key), key)), keys(0)))
+
+    @property
+    def known_by_color(self) -> tuple[str, ...]:
+        # A goal that may lie anywhere is shaped like the T, and their rims are too thin to tell them apart.
+        return ("goal",) if "goal" in dict(self.randomize) else ()
 
     def draw_spawn(self, key: jax.Array) -> jax.Array:
         draws = jax.random.uniform(key, (5,), jnp.float32)
