@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxenvs.runners.demonstrations import demonstrations
+from jaxenvs import demonstrations
 from tests.helpers import assert_same_bits
 
 pytestmark = pytest.mark.slow
@@ -15,8 +15,8 @@ EPISODES = 64
 
 
 @functools.cache
-def shown(episodes=EPISODES, action_noise=0):
-    return demonstrations("pusht", range(episodes), action_noise)
+def shown(episodes=EPISODES):
+    return demonstrations("pusht", range(episodes))
 
 
 def at_end(values, demos, before=0):
@@ -54,5 +54,5 @@ def test_a_seed_gives_the_same_episode_alone():
     assert_same_bits((alone.labels, alone.steps), jax.tree.map(lambda leaf: leaf[:1], (among.labels, among.steps)))
 
 
-def test_the_demonstrator_recovers_from_action_noise():
-    assert_smooth_and_successful(shown(action_noise=5))
+def test_the_demonstrator_recovers_from_action_noise_and_follows_a_sampled_goal():
+    assert_smooth_and_successful(demonstrations("pusht", range(EPISODES), action_noise=5, randomize={"goal": True}))

@@ -8,9 +8,10 @@ import jax
 import mujoco
 import numpy as np
 import pytest
+from scipy.ndimage import binary_erosion
 
 import jaxenvs
-from jaxenvs.runners.demonstrations import Demonstrating, demonstrations
+from jaxenvs.runners.demonstrations import Demonstrating
 from jaxenvs.tasks.pusht import scene
 from jaxenvs.tasks.pusht.coverage import coverage
 from tests.helpers import assert_same_bits, pick
@@ -98,9 +99,8 @@ def test_a_mask_names_what_is_on_top(env):
 
 def commonest_colors(first, segment):
     """Return the colour that most of a segment's inside has in each world, or NaN where little of it shows."""
-    for image, mask in zip(
-        first.obs["pixels"], first.obs["segmentation"] == VARIED.segments.index(segment), strict=True
-    ):
+    masks = map(binary_erosion, first.obs["segmentation"] == VARIED.segments.index(segment))
+    for image, mask in zip(first.obs["pixels"], masks, strict=True):
         packed, counts = np.unique(image[mask].astype(int) @ [65536, 256, 1], return_counts=True)
         yield (packed[counts.argmax()] >> np.array([16, 8, 0]) & 255) / 255 if mask.sum() > 20 else np.full(3, np.nan)
 
@@ -193,8 +193,3 @@ def test_the_expert_and_the_dense_reward_follow_the_goal_and_the_physics_ignores
         return jax.lax.scan(plain.step, plain.reset(key)[0], actions)[1].obs["environment_state"]
 
     assert_same_bits(jax.jit(jax.vmap(replay))(KEYS[:32], run.actions), pose)
-
-
-@pytest.mark.slow
-def test_the_demonstrator_follows_the_goal():
-    assert demonstrations("pusht", range(32), randomize={"goal": True}).success.mean() >= 0.9

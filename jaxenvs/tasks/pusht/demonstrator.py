@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from jaxenvs.arithmetic import between, norm, numpy_promotion, product, total
+from jaxenvs.arithmetic import norm, numpy_promotion, product, total
 from jaxenvs.core import Observation
-from jaxenvs.core.demonstrators import Demonstrator
+from jaxenvs.core.demonstrators import Demonstrator, sample_style
 from jaxenvs.tasks.pusht import pushes, scene
 from jaxenvs.tasks.pusht.coverage import coverage
 from jaxenvs.tasks.pusht.pushes import GAP, NORMALS, STANDS, TOLERANCE, TOUCHES
@@ -24,26 +23,15 @@ _FUNNEL = 25  # how far beside a push the agent counts as having arrived, and le
 _NEAR = 40  # and how far before it
 _SPARE = 0.4  # the share of the coverage above the threshold that it also wants
 
+_STYLES = {
+    "pace": (18, 28),  # the target's longest move in a step; it leads the agent by up to twice that
+    "vigour": (20, 32),  # how far it may lie beyond the point of contact
+    "patience": (250, 450),  # the walking distance that halves a push's score
+    "berth": (28, 40),  # how widely the agent goes round the T's corners
+    "rest": (40, 70),  # how far from the T it comes to rest
+}
 
-class Style(NamedTuple):
-    """How an episode is played.
-
-    Attributes:
-        pace: The longest move of the target in a step. It leads the agent by up to twice that.
-        vigour: How far the target may lie beyond the point of contact.
-        patience: The walking distance that halves a push's score. With less, it makes do with nearer pushes.
-        berth: How widely it goes round the T's corners.
-        rest: How far from the T it comes to rest.
-    """
-
-    pace: jax.Array
-    vigour: jax.Array
-    patience: jax.Array
-    berth: jax.Array
-    rest: jax.Array
-
-
-_LOWEST, _HIGHEST = np.array([(18, 28), (20, 32), (250, 450), (28, 40), (40, 70)], np.float32).T
+Style = dict[str, jax.Array]
 
 
 class Carry(NamedTuple):
@@ -60,8 +48,7 @@ def demonstrator(success_threshold: float) -> Demonstrator:
 
 
 def _begin(obs: Observation, key: jax.Array) -> Carry:
-    style = Style(*between(_LOWEST, _HIGHEST, jax.random.uniform(key, _LOWEST.shape, jnp.float32)))
-    return Carry(style, obs["agent_pos"], jnp.bool(False))
+    return Carry(sample_style(key, _STYLES), obs["agent_pos"], jnp.bool(False))
 
 
 def _act(threshold: float, carry: Carry, obs: Observation, key: jax.Array) -> tuple[Carry, jax.Array]:
@@ -69,7 +56,8 @@ def _act(threshold: float, carry: Carry, obs: Observation, key: jax.Array) -> tu
     placed = coverage(*scene.poses(obs)) > jnp.where(placed, threshold, threshold + _SPARE * (1 - threshold))
     wanted = obs["agent_pos"] + jnp.where(placed, _retreat(style, obs), _push(style, obs))
     move = product(_EASE, wanted - target)
-    target = jnp.clip(target + product(move, style.pace / jnp.maximum(norm(move), style.pace)), 0, scene.ARENA_SIZE)
+    move = product(move, style["pace"] / jnp.maximum(norm(move), style["pace"]))
+    target = jnp.clip(target + move, 0, scene.ARENA_SIZE)
     return Carry(style, target, placed), target
 
 
@@ -85,13 +73,13 @@ def _push(style: Style, obs: Observation) -> jax.Array:
     offset = (agent - TOUCHES) * NORMALS.conj()
     aside = jnp.abs(offset.imag)
     arrived = (aside < _FUNNEL) & (offset.real > -_NEAR) & (offset.real < GAP)
-    walk, waypoint = pushes.routes(frame, soon, style.berth)
-    best = jnp.argmax(progress / (style.patience + jnp.where(arrived, aside, walk) + frame.toll(STANDS)))
+    walk, waypoint = pushes.routes(frame, soon, style["berth"])
+    best = jnp.argmax(progress / (style["patience"] + jnp.where(arrived, aside, walk) + frame.toll(STANDS)))
 
     lean = jnp.clip(1.3 - product(aside, 1 / _FUNNEL), 0, 1)
-    end = STANDS + product(lean, GAP + jnp.minimum(pushes.depths(progress), style.vigour)) * NORMALS
+    end = STANDS + product(lean, GAP + jnp.minimum(pushes.depths(progress), style["vigour"])) * NORMALS
     direct = (arrived | (waypoint == STANDS))[best]
-    move, lead = frame.arena_vector(jnp.where(direct, end[best], waypoint[best]) - agent), 2 * style.pace
+    move, lead = frame.arena_vector(jnp.where(direct, end[best], waypoint[best]) - agent), 2 * style["pace"]
     # A corner is only passed, so the agent does not slow down for it.
     return product(move, lead / jnp.maximum(norm(move), jnp.where(direct, lead, 1)))
 
@@ -105,6 +93,6 @@ def _retreat(style: Style, obs: Observation) -> jax.Array:
     away = jnp.stack(
         [x - jnp.clip(x, -scene.HALF_WIDTH, scene.HALF_WIDTH), y - jnp.clip(y, -scene.HALF_HEIGHT, scene.HALF_HEIGHT)]
     )
-    move = total(product(away, jnp.maximum(style.rest / jnp.maximum(norm(away), 1) - 1, 0)).T)
+    move = total(product(away, jnp.maximum(style["rest"] / jnp.maximum(norm(away), 1) - 1, 0)).T)
     move = frame.arena_vector(jax.lax.complex(*move))
     return jnp.clip(move, -obs["agent_pos"], scene.ARENA_SIZE - obs["agent_pos"])
