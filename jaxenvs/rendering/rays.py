@@ -15,6 +15,7 @@ import mujoco
 import warp as wp
 
 from jaxenvs.native import mjx_private
+from jaxenvs.rendering import meshes
 
 ANYWHERE = -1
 """The tile of a ray that does not come straight from the camera."""
@@ -137,12 +138,9 @@ def search(kinds: tuple[int, ...], first_hit: bool) -> wp.Function:
                     distance, normal = ray_primitive(it.pos, it.turn, it.size, origin, direction, it.kind)
                     if wp.dot(direction, normal) > 0.0:  # from inside, where OpenGL shows nothing
                         continue
-                elif wp.static(triangles and first_hit):
-                    if mjx_private.ray_mesh_any(g.trees, it.tree, it.pos, it.turn, origin, direction, reach):
-                        distance = 0.0
                 elif wp.static(triangles):
-                    distance, normal, u, v, face, _tree = mjx_private.ray_mesh(
-                        g.trees, it.tree, it.pos, it.turn, origin, direction, hit.distance + tie, True
+                    distance, normal, u, v, face = meshes.cast(
+                        g.trees, it.tree, it.pos, it.turn, origin, direction, hit.distance + tie, wp.static(first_hit)
                     )
                 # As in OpenGL's depth test, the later geom wins a tie.
                 if distance >= 0.0 and distance < hit.distance + wp.where(it.geom > hit.geom, tie, -tie):

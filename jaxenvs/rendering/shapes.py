@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 import warp as wp
 
-from jaxenvs.native import mjx_private
+from jaxenvs.rendering.meshes import Tree
 from jaxenvs.rendering.visual import MOVING, STILL, Visual
 
 _KINDS = mujoco.mjtGeom
@@ -31,16 +31,16 @@ class Shapes:
 
     Attributes:
         shapes: A `Shape` for each.
-        trees: The ids of the `wp.Mesh` of each mesh and height field among them.
+        trees: The ids of the `Tree` of each mesh and height field among them.
         kinds: Their kinds of geom.
         movers: How many of them move.
     """
 
     def __init__(self, visual: Visual) -> None:
         model, geoms = visual.model, shown(visual)
-        self.meshes: dict[tuple[bool, int], tuple[wp.Mesh, wp.mat33]] = {}
+        self.meshes: dict[tuple[bool, int], Tree] = {}
         self.shapes = wp.array([self._shape(visual, geom) for geom in geoms], dtype=Shape, shape=len(geoms))
-        self.trees = wp.array([mesh.id for mesh, _ in self.meshes.values()], dtype=wp.uint64)
+        self.trees = wp.array([tree.id for tree in self.meshes.values()], dtype=wp.uint64)
         self.kinds = tuple(np.unique(model.geom_type[geoms]).tolist())
         self.movers = int((model.geom_group[geoms] == MOVING).sum())
 
@@ -52,23 +52,13 @@ class Shapes:
         if shape.kind in (_KINDS.mjGEOM_MESH, _KINDS.mjGEOM_SDF, _KINDS.mjGEOM_HFIELD):
             key = field, index = shape.kind == _KINDS.mjGEOM_HFIELD, int(model.geom_dataid[geom])
             if key not in self.meshes:
-                self.meshes[key] = _height_field(model, index) if field else _mesh(model, index)
-            mesh, shape.frame = self.meshes[key]
-            shape.tree, shape.mesh, points = list(self.meshes).index(key), -1 if field else index, mesh.points.numpy()
-            shape.centre = wp.vec3(0.5 * (points.max(axis=0) + points.min(axis=0)))
-            shape.half_size = wp.vec3(0.5 * np.ptp(points, axis=0))
+                self.meshes[key] = Tree(model, *key)
+            tree = self.meshes[key]
+            shape.tree, shape.mesh = list(self.meshes).index(key), -1 if field else index
+            shape.frame, shape.centre, shape.half_size = tree.frame, tree.centre, tree.half_size
         return shape
 
 
 def shown(visual: Visual) -> list[int]:
     """Return the geoms that cameras see."""
     return np.flatnonzero(np.isin(visual.model.geom_group, (STILL, MOVING))).tolist()
-
-
-def _mesh(model: mujoco.MjModel, index: int) -> tuple[wp.Mesh, wp.mat33]:
-    mesh, _, frame, _ = mjx_private.build_mesh_bvh(model, index)
-    return mesh, frame
-
-
-def _height_field(model: mujoco.MjModel, index: int) -> tuple[wp.Mesh, wp.mat33]:
-    return mjx_private.build_hfield_bvh(model, index)[0], wp.mat33(np.eye(3))
