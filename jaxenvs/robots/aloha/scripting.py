@@ -10,6 +10,7 @@ from jaxenvs.arithmetic import between, cross, dot, norm, product
 from jaxenvs.core import Observation, select
 from jaxenvs.robots.aloha import chain, kinematics
 from jaxenvs.robots.aloha.kinematics import LEFT, RIGHT, Pose
+from jaxenvs.robots.aloha.widths import widened
 from jaxenvs.shaping import blend, nearness, ramp
 
 DOWN = np.float32(np.pi / 2)
@@ -91,17 +92,19 @@ class Arm:
         return self.move(Pose(self.pose.position + way, between(DOWN, pitch, clear), self.joints[0]), True)
 
 
-def hand_over(obs: Observation, cube: jax.Array) -> jax.Array:
+def hand_over(obs: Observation, cube: jax.Array, largest: float = 1) -> jax.Array:
     """Return the action that passes a 40 mm cube, whose pose is given, from the right gripper to the left.
 
     The right arm picks it up and holds it out level. The left takes it, rolled a quarter turn, and the right lets go.
+    The cube may be up to `largest` times as large.
     """
+    width = widened(CUBE_WIDTH, 0.04 * (largest - 1))
     left, right = Arm("left_arm", obs), Arm("right_arm", obs)
     position, meeting = cube[:3], jnp.asarray(MEETING)
-    taken = left.holds(position, CUBE_WIDTH)
+    taken = left.holds(position, width)
     offered = (norm(position - meeting) < 0.03) & (jnp.abs(right.pose.pitch) < 0.1)
 
-    held = right.holds(position, CUBE_WIDTH)
+    held = right.holds(position, width)
     giving = select(held, right.carry(position, meeting, 0), right.pick(cube, symmetry=np.pi / 2))
     letting_go = right.move(Pose(meeting + 0.1 * X * jnp.float32(right.joints[6] > 0.8), 0, 0), False)
     # It closes in only as far as it is lined up, or a finger would knock the cube out.

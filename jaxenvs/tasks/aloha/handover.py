@@ -54,7 +54,7 @@ class Handover(jaxenvs.RobotTask):
 
     def remember(self, world: World) -> dict[str, jax.Array]:
         dropped = self.touching(world, "cube", "table")
-        aloft = ~dropped & (self.position(world, "cube")[2] > ALOFT)
+        aloft = ~dropped & (self.position(world, "cube")[2] > ALOFT + (self.sized(world, 0.02) - 0.02))
         lifted = ~dropped & ((world.memory["lifted"] > 0) | (aloft & self.grasps(world, "cube", "right_arm")))
         alone = self.grasps(world, "cube", "left_arm") & ~self.touching(world, "cube", "right_arm")
         held = jnp.where(lifted & aloft & alone, jnp.minimum(world.memory["held"] + 1, HOLD_STEPS), 0)
@@ -77,7 +77,7 @@ class Handover(jaxenvs.RobotTask):
         return blend((0.6, offered), (0.1, taken), (0.15, taken * released), (0.15, seen["held"]))
 
     def expert(self, carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array]:
-        return carry, hand_over(obs, self.named(obs)["cube"])
+        return carry, hand_over(obs, self.named(obs)["cube"], self.size_range[1])
 
     @property
     def demonstrator(self) -> jaxenvs.Demonstrator:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenvs.arithmetic import dot, norm, product
+from jaxenvs.arithmetic import dot, norm, product, quotient
 from jaxenvs.core import Observation, select
 from jaxenvs.core.demonstrators import Demonstrator, sample_style
 from jaxenvs.robots import Aloha, quaternions
@@ -15,7 +15,7 @@ from jaxenvs.robots.aloha.demonstrating import Grasp
 from jaxenvs.robots.aloha.poses import compose, pose, relative, shifted
 from jaxenvs.robots.aloha.scripting import DOWN, Arm, X, turned
 from jaxenvs.robots.aloha.strokes import Hand, Stroke, Style
-from jaxenvs.robots.aloha.widths import widened
+from jaxenvs.robots.aloha.widths import growth, widened
 from jaxenvs.shaping import blend, nearness, ramp
 from jaxenvs.tasks.aloha.base import AlohaReference
 from jaxenvs.tasks.aloha.reference import GymAloha
@@ -97,9 +97,13 @@ class Insertion(AlohaReference):
     @property
     def demonstrator(self) -> Demonstrator:
         def joined(obs: Observation) -> jax.Array:
-            return norm((self.named(obs)["peg"] - self.named(obs)["socket"])[:3]) < 0.11
+            return norm((self.named(obs)["peg"] - self.named(obs)["socket"])[:3]) < 0.11 * self._size(obs)
 
         return strokes.demonstrator(self._style, self._script, joined)
+
+    def _size(self, obs: Observation) -> jax.Array:
+        """Return the objects' size factor, or a little less, as the gripper on the 44 mm socket shows it."""
+        return jnp.clip(0.99 + product(growth(_SOCKET_WIDTH, obs["agent_pos"][6]), 1 / 0.044), *self.size_range)
 
     def _style(self, obs: Observation, key: jax.Array) -> Style:
         socket_key, peg_key, key = jax.random.split(key, 3)
@@ -110,16 +114,17 @@ class Insertion(AlohaReference):
 
     def _script(self, style: Style, obs: Observation, left: Hand, right: Hand) -> list[list[Stroke]]:
         socket, peg = (style[name].frame(self.named(obs)[name]) for name in ("socket", "peg"))
-        tip = relative(socket, shifted(peg, (0.06, 0, 0)))
+        size = self._size(obs)
+        tip = quotient(relative(socket, shifted(peg, product(0.06 * X, size)))[:3], size)
         # Outside the socket, whose mouth leaves it 8 mm on each side, the peg all but waits until it is in line.
-        haste = jnp.where(tip[0] < 0.058, 1, jnp.maximum(ramp(jnp.abs(tip[1:3]).max(), 0.0065, 0.004), 0.05))
+        haste = jnp.where(tip[0] < 0.058, 1, jnp.maximum(ramp(jnp.abs(tip[1:]).max(), 0.0065, 0.004), 0.05))
 
         def arm(name: str, hand: Hand, other: Hand, meeting: jax.Array, apart: jax.Array) -> list[Stroke]:
             grasp, thing = style[name], self.named(obs)[name]
-            way = product(apart - 0.048, quaternions.x_axis(meeting[3:]))
+            way = product(product(apart - 0.048, size), quaternions.x_axis(meeting[3:]))
             return [
                 *grasp.pick(hand, thing),
-                grasp.lift(1.6, hand, thing, shifted(meeting, (-apart, 0, 0))),
+                grasp.lift(1.6, hand, thing, shifted(meeting, product(-apart * X, size))),
                 # By dead reckoning: an arm that made up for each slip would work the peg out of its fingers.
                 Stroke(1.1 / haste, hand.start.at[:3].add(way), 0, when=other.strokes >= 3),
             ]

@@ -49,7 +49,7 @@ class TransferCube(AlohaReference):
         return offering(obs, self.named(obs)["cube"][:3])
 
     def expert(self, carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array]:
-        return carry, hand_over(obs, self.named(obs)["cube"])
+        return carry, hand_over(obs, self.named(obs)["cube"], self.size_range[1])
 
     @property
     def demonstrator(self) -> Demonstrator:
