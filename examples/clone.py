@@ -17,7 +17,7 @@ from flax.training.train_state import TrainState
 
 import jaxenvs
 
-WIDTHS, STEPS, BATCH = (128, 128, 128), 10_000, 256
+WIDTHS, STEPS, BATCH = (128, 128, 128), 6000, 256
 
 
 class Frames(NamedTuple):
@@ -57,7 +57,7 @@ def train(task: str, frames: Frames, seed: int) -> dict[str, np.ndarray]:
     y = ((y - weights["output_mean"]) / weights["output_scale"]).reshape(len(y), -1)
 
     network = nn.Sequential([*(part for width in WIDTHS for part in (nn.Dense(width), nn.relu)), nn.Dense(y.shape[1])])
-    optimizer = optax.adamw(optax.cosine_decay_schedule(3e-3, STEPS), weight_decay=0.05)
+    optimizer = optax.adamw(optax.cosine_decay_schedule(3e-3, STEPS), weight_decay=encoding.weight_decay)
 
     @jax.jit
     def fit(key: jax.Array, x: jax.Array, y: jax.Array) -> TrainState:

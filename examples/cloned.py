@@ -10,7 +10,7 @@ Observation = dict[str, np.ndarray]
 class Joints:
     """For ALOHA: the network reads the joints and the objects' poses, and gives half a second of joint targets."""
 
-    demonstrations, chunk = 50, 25
+    demonstrations, chunk, weight_decay = 50, 25, 0.5
 
     def features(self, obs: Observation) -> np.ndarray:
         return np.hstack([obs["agent_pos"], obs["environment_state"]])
@@ -28,7 +28,7 @@ class Pushes:
     Points are complex numbers. Velocities are left out, or it would learn to copy its own motion.
     """
 
-    demonstrations, chunk = 200, 1
+    demonstrations, chunk, weight_decay = 200, 1, 0.05
 
     def features(self, obs: Observation) -> np.ndarray:
         agent, turn = self._frame(obs)
