@@ -10,10 +10,12 @@ import numpy as np
 
 from jaxenvs.arithmetic import norm, product
 from jaxenvs.core import Observation
+from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.physics import editing
 from jaxenvs.physics.editing import capsule
 from jaxenvs.robots import Xarm
 from jaxenvs.robots.xarm import shapes
+from jaxenvs.robots.xarm.demonstrating import styled
 from jaxenvs.robots.xarm.scripting import UP, move, over_and_down
 from jaxenvs.robots.xarm.shapes import HEEL, PAD, Kind, add, slab
 from jaxenvs.shaping import blend, nearness, ramp
@@ -104,6 +106,12 @@ class Lift(XarmReference):
             return seen["knuckle"]
         side = self.seen_side(2 * _HALF, seen["target"] - (0.15 + CUBE_HEIGHT - _HALF))
         return product(seen["knuckle"], (_WIDEST - 2 * _HALF) / jnp.maximum(_WIDEST - side, 0.004))
+
+    @property
+    def demonstrator(self) -> Demonstrator:
+        usual = styled(self.expert, self.named, {"hand": (0.008, 0.004, 0.004), "hand cube": (0, 0, 0.02)})
+        # The cube creeps in the grip, and after a second may have rolled out.
+        return usual._replace(finished=lambda carry, obs: self.named(obs)["cube"][2] > 0.08, linger=0.5)
 
     def _target(self, world: World) -> jax.Array:
         return self._start_height(world) + 0.15

@@ -9,10 +9,12 @@ import numpy as np
 
 from jaxenvs.arithmetic import dot, norm, product
 from jaxenvs.core import Observation
+from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.physics import editing
 from jaxenvs.physics.editing import box, sphere
 from jaxenvs.robots import Xarm
 from jaxenvs.robots.xarm import shapes
+from jaxenvs.robots.xarm.demonstrating import styled
 from jaxenvs.robots.xarm.scripting import UP, move, over_and_down
 from jaxenvs.robots.xarm.shapes import HEEL, Kind, add, slab
 from jaxenvs.shaping import blend, nearness, ramp
@@ -114,6 +116,10 @@ class PegInBox(XarmReference):
         """Carry the peg over the wall of the box and lower it."""
         goal, peg = self.named(obs)["goal"], self.named(obs)["peg"]
         return carry, move(over_and_down(goal + 0.02 * UP - peg, clearance=0.1, tolerance=0.025), speed=0.7)
+
+    @property
+    def demonstrator(self) -> Demonstrator:
+        return styled(self.expert, self.named, {"goal": (0.005, 0.005, 0.005)})
 
 
 def _replace_box(spec: mujoco.MjSpec) -> None:

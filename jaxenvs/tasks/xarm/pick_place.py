@@ -10,6 +10,7 @@ import numpy as np
 import jaxenvs
 from jaxenvs.arithmetic import between, product
 from jaxenvs.robots.xarm import scripting
+from jaxenvs.robots.xarm.demonstrating import GRASP, styled
 
 WIDTH = 0.04
 RESTING = jaxenvs.robots.Xarm.table_height + WIDTH / 2
@@ -95,6 +96,10 @@ class PickPlace(jaxenvs.RobotTask):
         """Pick up the cube and hold it at the goal."""
         seen = self.named(obs)
         return carry, scripting.pick_and_place(obs, seen["cube"][:3], seen["goal"], WIDTH, release=False)
+
+    @property
+    def demonstrator(self) -> jaxenvs.Demonstrator:
+        return styled(self.expert, self.named, {"agent_pos": GRASP, "goal": (0.005, 0.005, 0)})
 
 
 def goal_reward(achieved: Any, desired: Any) -> Any:

@@ -8,7 +8,9 @@ import numpy as np
 
 from jaxenvs.arithmetic import dot, norm, product, quotient
 from jaxenvs.core import Observation
+from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.robots import Xarm
+from jaxenvs.robots.xarm.demonstrating import styled
 from jaxenvs.robots.xarm.scripting import UP, move, over_and_down
 from jaxenvs.shaping import blend, nearness
 from jaxenvs.tasks.registry import register
@@ -82,3 +84,7 @@ class Push(XarmReference):
         pushing = jnp.append(aside, to_cube[2]) + product(0.025, ahead)
         approaching = over_and_down(to_cube - product(0.065, ahead), clearance=0.06, tolerance=0.015)
         return carry, jnp.where(remaining < 0.02, 0, move(jnp.where(lined_up, pushing, approaching)))
+
+    @property
+    def demonstrator(self) -> Demonstrator:
+        return styled(self.expert, self.named, {"hand": (0.003, 0.003, 0.003), "goal": (0.01, 0.01, 0)})

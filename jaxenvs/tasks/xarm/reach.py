@@ -8,8 +8,10 @@ import numpy as np
 
 from jaxenvs.arithmetic import norm
 from jaxenvs.core import Observation
+from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.robots import Xarm
 from jaxenvs.robots.xarm import shapes
+from jaxenvs.robots.xarm.demonstrating import styled
 from jaxenvs.robots.xarm.scripting import move
 from jaxenvs.shaping import nearness
 from jaxenvs.tasks.registry import register
@@ -68,3 +70,7 @@ class Reach(XarmReference):
     def expert(self, carry: Any, obs: Observation, key: jax.Array) -> tuple[Any, jax.Array]:
         """Go straight to the goal, slowly enough to keep the action penalty small."""
         return carry, move(-self.named(obs)["hand_from_goal"], speed=0.5)
+
+    @property
+    def demonstrator(self) -> Demonstrator:
+        return styled(self.expert, self.named, {"hand_from_goal": (0.01, 0.01, 0.01)})

@@ -10,6 +10,7 @@ import numpy as np
 import jaxenvs
 from jaxenvs.arithmetic import product
 from jaxenvs.robots.xarm import scripting
+from jaxenvs.robots.xarm.demonstrating import GRASP, styled
 
 COLORS = {"red": (0.9, 0.1, 0.1, 1), "green": (0.1, 0.7, 0.1, 1), "blue": (0.1, 0.25, 0.9, 1)}
 WIDTH = 0.04
@@ -95,6 +96,12 @@ class Sort(jaxenvs.RobotTask):
         """Pick up the named cube and set it down in the middle of the tray."""
         cubes, choice = self.cubes(obs)
         return carry, scripting.pick_and_place(obs, cubes[choice], *self.job(cubes))
+
+    @property
+    def demonstrator(self) -> jaxenvs.Demonstrator:
+        return styled(
+            self.expert, self.named, {"agent_pos": GRASP, "agent_pos red green blue": (0.015, 0.015, 0)}, withdraws=True
+        )
 
     def job(self, cubes: jax.Array) -> tuple[jax.Array, Any]:
         """Return the centre of a cube in the middle of the tray, and its width, which the lowest one's height shows."""

@@ -9,6 +9,7 @@ import mujoco
 import jaxenvs
 from jaxenvs.arithmetic import norm, product
 from jaxenvs.robots.xarm import scripting
+from jaxenvs.robots.xarm.demonstrating import GRASP, styled
 
 WIDTH = 0.04
 RESTING = jaxenvs.robots.Xarm.table_height + WIDTH / 2
@@ -61,6 +62,10 @@ class Stack(jaxenvs.RobotTask):
     def expert(self, carry: Any, obs: jaxenvs.Observation, key: jax.Array) -> tuple[Any, jax.Array]:
         """Pick up the red cube and set it down on the blue one."""
         return carry, scripting.pick_and_place(obs, *self.job(obs), self.width(obs))
+
+    @property
+    def demonstrator(self) -> jaxenvs.Demonstrator:
+        return styled(self.expert, self.named, {"agent_pos": GRASP, "blue": (0.003, 0.003, 0)}, withdraws=True)
 
     def job(self, obs: jaxenvs.Observation) -> tuple[jax.Array, jax.Array]:
         """Return where the red cube is, and where it is to be."""
