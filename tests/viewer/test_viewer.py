@@ -66,6 +66,12 @@ def test_a_task_without_a_display_is_shown_as_it_is_simulated():
     np.testing.assert_array_equal(frame.qpos[0], task.draw_spawn(jaxenvs.keys(3)))
 
 
+def test_pusht_is_shown_by_its_shapes():
+    task = jaxenvs.make("pusht")
+    frame = next(frames(StatePlayer(task, jaxenvs.random_policy(task)), 0, 2, 0.1))
+    assert frame.qpos.shape == (2, model_of(task).nq) and not np.array_equal(*frame.qpos)
+
+
 def test_playback_keeps_real_time_and_obeys_the_controls(monkeypatch):
     clock, captions = SimpleNamespace(now=100.0), []
     monkeypatch.setattr(studio, "time", SimpleNamespace(monotonic=lambda: clock.now))

@@ -102,7 +102,8 @@ class DatasetWriter:
 
     def _rendered(self, episode: Episode, on_frames: Callable[[], None]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Write an episode's videos. Return its other columns, and the statistics of its images."""
-        features, parts, pixels = self._info.features, collections.defaultdict(list), collections.defaultdict(list)
+        features, pixels = self._info.features, collections.defaultdict(list)
+        parts: dict[str, list[Any]] = collections.defaultdict(list)
         with contextlib.ExitStack() as stack:
             videos = {}
             for name in self._videos:

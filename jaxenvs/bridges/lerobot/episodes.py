@@ -69,7 +69,7 @@ def _batch(player: Player, seeds: range, on_step: Callable[[], None]) -> Iterato
     # Begun from a key, an xArm world is interpolated, and its spawn would not give the same bits again.
     sampled = None if demonstrating else jax.vmap(task.draw_spawn)(keys(seeds))
     player.reseed(seeds.start)
-    progress = player.begin(seeds, jax.device_get(sampled))
+    progress: Any = player.begin(seeds, jax.device_get(sampled))
     spawns = np.asarray(progress.spawn if demonstrating else sampled)
     instructions = np.asarray(progress.step.info.get("instruction", np.zeros(len(seeds))))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxenvs.core.seeds import keys
 from jaxenvs.rendering import Display
+from jaxenvs.rendering.visual import HIDDEN
 from jaxenvs.runners.batch import batched
 from jaxenvs.runners.players import Player
 from jaxenvs.tasks.base import Task, TaskState
@@ -39,8 +40,10 @@ class Frame(NamedTuple):
 def model_of(task: Task) -> mujoco.MjModel:
     """Return a copy of the shapes that a task's `display` gives, or else of the scene that it simulates."""
     if task.display:
-        model = copy.copy(jax.eval_shape(lambda: task.display(task.draw_world(keys(0)))).visual.model)
-        model.site_rgba[:, 3] = 0  # a visual has them as geoms
+        visual = jax.eval_shape(lambda: task.display(task.draw_world(keys(0)))).visual
+        model = copy.copy(visual.model)
+        if visual.strands:  # which only the cameras place, whereas Studio shows the tendons themselves
+            model.geom_group[[strand.geom for strand in visual.strands]], model.tendon_group = HIDDEN, 0
     elif isinstance(task, MujocoTask):
         model = copy.copy(task.scene.model)
     else:
@@ -59,7 +62,7 @@ def frames(player: Player, first_seed: int, count: int, step_seconds: float) -> 
         seeds = f"Seeds {seed} to {seed + count - 1}" if count > 1 else f"Seed {seed}"
         progress = player.begin(range(seed, seed + count))
         shown = _shown(player, progress, count)
-        qpos, fields, ended = shown.qpos, _fields(shown), np.zeros(count, bool)
+        qpos, fields, ended = np.asarray(shown.qpos), _fields(shown), np.zeros(count, bool)
         for step in itertools.count():
             qpos = np.where(ended[:, None], qpos, shown.qpos)  # a world stays as its episode ended
             ended, success = (np.asarray(column)[:count] for column in (progress.score.ended, progress.score.success))
@@ -88,11 +91,7 @@ def _fields(shown: Display) -> dict[str, np.ndarray]:
     appearance: Any = shown.appearance
     fields: dict[str, np.ndarray] = {}
     if appearance.color is not None:
-        model = shown.visual.model
-        # As in MuJoCo, a material's colour counts unless the geom has one of its own.
-        from_material = (model.geom_matid >= 0) & (model.geom_rgba == (0.5, 0.5, 0.5, 1)).all(axis=1)
-        own = model.geom_rgba.copy()
-        own[from_material] = model.mat_rgba[model.geom_matid[from_material]]
+        own = shown.visual.model.geom_rgba
         color, share = np.split(appearance.color[:, shown.visual.geom_segment], [3], axis=-1)
         fields["geom_rgba"] = np.repeat(own[None], len(color), axis=0)
         fields["geom_rgba"][..., :3] += share * (color - own[:, :3])

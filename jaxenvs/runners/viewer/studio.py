@@ -12,6 +12,7 @@ import numpy as np
 from mujoco.studio import app, batch_source, launch_web, messages, plugin, sim, sim_history, ux, viewer_protocol
 from mujoco.studio.dear_imgui import dear_imgui as imgui
 
+from jaxenvs.rendering.visual import HIDDEN
 from jaxenvs.runners.viewer.frames import Frame
 from jaxenvs.runners.viewer.guard import own_page_only
 
@@ -65,14 +66,10 @@ class _Page(plugin.ViewerPlugin):
 
     @messages.handler
     def _on_gui(self, _: messages.BuildGuiEvent) -> None:
+        """Studio has its step button and timeline among physics settings, so here they are by themselves."""
         imgui.SetNextWindowPos(imgui.Vec2(8, 68))
         imgui.SetNextWindowSize(imgui.Vec2(380, 0))
         imgui.Begin("Episode", flags=int(imgui.WindowFlags.NoDecoration) | int(imgui.WindowFlags.NoSavedSettings))
-        self._panel()
-        imgui.End()
-
-    def _panel(self) -> None:
-        """Studio has its step button and timeline among physics settings, so here they are by themselves."""
         imgui.TextUnformatted(self._caption)
         if imgui.Button("Step"):
             self.viewer.send_to_sim(messages.SingleStepEvent())
@@ -80,6 +77,7 @@ class _Page(plugin.ViewerPlugin):
         state = self.app.ux_state
         with self.viewer.send_if_changes(lambda: sim_history.SimHistorySnapshot.from_ux_state(state)):
             ux.timeline_scrubber_gui(self.viewer.model, self.viewer.data, self.app.step_control_state, state)
+        imgui.End()
 
     @messages.handler
     def _on_init(self, _: plugin.ViewerInitEvent) -> None:
@@ -96,7 +94,7 @@ class _Page(plugin.ViewerPlugin):
 
 def _bounds(model: mujoco.MjModel, data: mujoco.MjData) -> tuple[np.ndarray, float]:
     """Return the centre and the width of what can be seen, apart from endless floors."""
-    seen = (model.geom_rbound > 0) & (model.geom_rgba[:, 3] > 0)
+    seen = (model.geom_rbound > 0) & (model.geom_group < HIDDEN)
     if not seen.any():
         return model.stat.center, model.stat.extent
     turns, boxes = data.geom_xmat[seen].reshape(-1, 3, 3), model.geom_aabb[seen]
