@@ -105,10 +105,10 @@ def find(surfaces: Surfaces, hit: Hit, point: wp.vec3, normal: wp.vec3, eye: wp.
             lowest[k] = wp.max(line, -grid.half_size[k])
             sides[side, k] = wp.max(wp.min(line + grid.cell[k], grid.half_size[k]) - lowest[k], 1.0e-9)
             shares[side] = wp.clamp((point[k] - lowest[k]) / sides[side, k], 0.0, 1.0)
-        third = lowest + (sides[0] if shares[0] > shares[1] else sides[1])
-        corners = wp.matrix_from_rows(lowest, lowest + sides[0] + sides[1], third)
-        has_corners = True
-        weights = wp.vec3(1.0 - wp.max(shares), wp.min(shares), wp.abs(shares[0] - shares[1]))
+        beyond = shares[0] + shares[1] - 1.0  # the diagonal that parts the cell's two triangles
+        third = lowest + sides[0] + sides[1] if beyond > 0.0 else lowest
+        has_corners, corners = True, wp.matrix_from_rows(lowest + sides[0], lowest + sides[1], third)
+        weights = wp.vec3(shares[0] - wp.max(beyond, 0.0), shares[1] - wp.max(beyond, 0.0), wp.abs(beyond))
     return Facet(point, normal, has_corners, weights, corners, normals)
 
 

@@ -135,9 +135,13 @@ def search(kinds: tuple[int, ...], first_hit: bool) -> wp.Function:
                 it = g.placed[world, slot]
                 distance, normal, u, v, face = float(-1.0), wp.vec3(), float(0.0), float(0.0), int(-1)
                 if it.tree < 0:
-                    distance, normal = ray_primitive(it.pos, it.turn, it.size, origin, direction, it.kind)
-                    if wp.dot(direction, normal) > 0.0:  # from inside, where OpenGL shows nothing
+                    lead = wp.max(along - 2.0 * radius, 0.0)  # from afar, float32 loses a thin round shape
+                    start = origin + lead * direction
+                    distance, normal = ray_primitive(it.pos, it.turn, it.size, start, direction, it.kind)
+                    # From inside, OpenGL shows nothing of a geom but its shadow.
+                    if distance < 0.0 or (wp.static(not first_hit) and wp.dot(direction, normal) > 0.0):
                         continue
+                    distance += lead
                 elif wp.static(triangles):
                     distance, normal, u, v, face = meshes.cast(
                         g.trees, it.tree, it.pos, it.turn, origin, direction, hit.distance + tie, wp.static(first_hit)

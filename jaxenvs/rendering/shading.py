@@ -73,7 +73,7 @@ class Eye:
 
     position: wp.vec3
     headlight: wp.vec3  # its beam
-    pixel_size: float  # at depth 1
+    pixel_size: float  # as an angle
     sights: wp.mat33  # the rows lead through the centres of the pixel, of the next across, and of the next up
     gain: float  # the mirror's reflectance, or 1
     is_mirrored: bool
@@ -356,7 +356,8 @@ def shader(kinds: tuple[int, ...], features: Features) -> wp.Function:
         `direction` is a unit vector. `sights` are as in `Eye`, but are points at depth 1 in the camera's frame.
         """
         turn = g.cam_xmat[world, camera]
-        eye = Eye(g.cam_xpos[world, camera], -turn[:, 2], sights[2, 1] - sights[0, 1], sights, 1.0, False)
+        pixel_size = (sights[2, 1] - sights[0, 1]) / wp.length_sq(sights[0])
+        eye = Eye(g.cam_xpos[world, camera], -turn[:, 2], pixel_size, sights, 1.0, False)
         if wp.static(rich):
             eye.sights = sights @ wp.transpose(turn)
             colour = shade_layers(g, palette, world, tile, eye, origin, direction, hit)

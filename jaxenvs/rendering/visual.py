@@ -55,10 +55,8 @@ class Visual:
     def __post_init__(self, names: Mapping[str, str] | None) -> None:
         model = copy.copy(self.model)
         _check(model)
-        left_out = [phrase for kind in ("site", "tendon") for phrase in named(model, kind, _shown(model, kind), "")]
-        if left_out:
-            warnings.warn(f"Only Visual.of(spec) shows these: {', '.join(map(str.strip, left_out))}.", stacklevel=3)
-        _reset_solver(model.opt)
+        _warn(model, "Only Visual.of(spec) shows these", site=_shown(model, "site"), tendon=_shown(model, "tendon"))
+        _drop_dynamics(model)
         shown, model.geom_rgba = _shown(model, "geom"), _rgba(model, "geom")
         opaque, reflectance = model.geom_rgba[:, 3] >= OPAQUE, np.append(model.mat_reflectance, 0)[model.geom_matid]
         mirrors = np.flatnonzero(shown & opaque & np.isin(model.geom_type, (PLANE, BOX)) & (reflectance > 0))[:1]
@@ -86,6 +84,12 @@ class Visual:
                 geom.contype = geom.conaffinity = 0  # which saves the meshes' convex hulls
         whole = spec.compile()
         _check(whole)
+        _warn(
+            whole,
+            "Cameras leave out the rays and rods with which MuJoCo marks these",
+            sensor=(whole.sensor_type == mujoco.mjtSensor.mjSENS_RANGEFINDER) & (whole.vis.rgba.rangefinder[3] > 0),
+            actuator=whole.actuator_trntype == mujoco.mjtTrn.mjTRN_SLIDERCRANK,
+        )
         sites, tendons = (  # an edit makes the spec forget its ids
             {element.id: element for element in elements if shown[element.id]}
             for elements, shown in ((spec.sites, _shown(whole, "site")), (spec.tendons, _shown(whole, "tendon")))
@@ -102,7 +106,6 @@ class Visual:
         spec.compiler.discardvisual = spec.compiler.fusestatic = False
         model = spec.compile()
         model.site_group = model.tendon_group = HIDDEN
-        model.geom_contype = model.geom_conaffinity = 0
         model.stat.extent, model.stat.center = whole.stat.extent, whole.stat.center
         return cls(model, names, tuple(strand._replace(geom=geom.id) for geom, strand in pieces))
 
@@ -167,11 +170,17 @@ def _check(model: mujoco.MjModel) -> None:
         raise ValueError(f'This scene cannot be rendered: {"; ".join(problems)}. To hide an element, set group="3".')
 
 
-def _reset_solver(options: mujoco.MjOption) -> None:
-    """Reset the options that MJX may refuse. Rendering runs no dynamics."""
+def _warn(model: mujoco.MjModel, message: str, **elements: np.ndarray) -> None:
+    if phrases := [phrase.strip() for kind, which in elements.items() for phrase in named(model, kind, which, "")]:
+        warnings.warn(f"{message}: {', '.join(phrases)}.", stacklevel=3)
+
+
+def _drop_dynamics(model: mujoco.MjModel) -> None:
+    """Reset what MJX may refuse or warn of, and what rendering does not need."""
+    model.geom_contype, model.geom_conaffinity, model.geom_condim = 0, 0, 1
     default = mujoco.MjOption()
     for name in ("solver", "integrator", "jacobian", "noslip_iterations", "enableflags", "disableflags"):
-        setattr(options, name, getattr(default, name))
+        setattr(model.opt, name, getattr(default, name))
 
 
 def _rgba(model: mujoco.MjModel, kind: str) -> np.ndarray:

@@ -74,6 +74,8 @@ FEATURES = {
         "ball": '<geom size=".4" pos="-.3 -.4 .2" rgba="0 1 0 .3"/>',
         "world": '<site type="box" size=".5 .02 .3" pos="0.4 -1.5 .8" rgba="1 0 0 .4"/>',
     },
+    "sunken_glass": {"world": '<geom type="box" size=".6 .3 .02" pos="0.3 -1.1 0" rgba="1 1 1 .1"/>'},
+    "thin_ellipsoid": {"ball": '<geom type="ellipsoid" size=".5 .3 .001" pos="-.3 0 .6" euler="40 0 0"/>'},
     "back_of_plane": {"world": '<geom type="plane" size=".6 .4 1" pos="0 -1 .8" zaxis="0 1 0" rgba="0 1 0 1"/>'},
     "floor_texture": {"assets": FLAT, "floor": 'texture="t" texrepeat="3 3" texuniform="true"'},
     "flat_textures": {"assets": FLAT, "paint": 'texture="t" texrepeat="2 1"'},

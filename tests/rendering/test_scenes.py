@@ -9,19 +9,11 @@ import pytest
 
 from benchmarks.scenes import psnr
 from jaxenvs import rendering
-from jaxenvs.rendering import Visual, kernels
+from jaxenvs.rendering import Visual
 from jaxenvs.rendering.visual import HIDDEN, MOVING, STILL
 from tests.rendering.scenes import CUBE, FEATURES, GYMNASIUM, POSTS, ROPE, SIZE, feature, scene
 
 THEIRS = np.load(Path(__file__).parents[1] / "fixtures" / "scenes.npz")
-ALL_KINDS = tuple(range(mujoco.mjtGeom.mjGEOM_SDF))
-
-
-@pytest.fixture
-def few_kernels(monkeypatch):
-    """Compile for all kinds of geom and for shadows, so that the scenes share a plain kernel and a rich one."""
-    cast = kernels.cast
-    monkeypatch.setattr(kernels, "cast", lambda _, features: cast(ALL_KINDS, features._replace(shadows=True)))
 
 
 @functools.cache
@@ -65,6 +57,11 @@ def test_a_visual_of_a_compiled_model_sorts_a_copy_of_its_geoms():
     assert model.geom_group.tolist() == [0] * 6 + [4, 0, 0]
     with pytest.warns(UserWarning, match="site 'a', site 'b', site 'c', tendon 'rope'"):
         Visual(scene("tendon")[0].compile())
+
+
+def test_a_rangefinder_s_ray_is_left_out_with_a_warning():
+    with pytest.warns(UserWarning, match="sensor 'lidar'"):
+        Visual.of(feature(world=POSTS, more='<sensor><rangefinder name="lidar" site="a"/></sensor>'))
 
 
 def test_sites_take_nothing_from_the_default_classes_of_geoms():
