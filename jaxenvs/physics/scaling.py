@@ -10,7 +10,6 @@ import numpy as np
 
 from jaxenvs.arithmetic import product, total
 from jaxenvs.physics import resizing
-from jaxenvs.physics.resizing import resized_qpos as resized_qpos
 
 QUANTITIES = ("mass", "friction", "gain", "size")
 
@@ -58,7 +57,7 @@ def scaled_fields(model: mujoco.MjModel, scales: Mapping[str, jax.Array]) -> dic
         weigh(weighed, scales["mass"], scales["mass"])
         if model.ntendon and (loose := _loose_tendon_weights(model, weighed, weighed[model.dof_bodyid])).any():
             fields["tendon_invweight0"] = (model.tendon_invweight0.astype(np.float32) - loose) + loose / scales["mass"]
-    if "size" in scales:
+    if "size" in scales and resizing.resized_bodies(model).any():
         for name, where in resizing.lengths(model).items():
             scale(name, scales["size"], where)
         square, bodies = product(scales["size"], scales["size"]), resizing.resized_bodies(model)

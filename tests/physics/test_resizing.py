@@ -187,3 +187,9 @@ def test_a_mesh_that_is_only_seen_is_no_obstacle():
     model = cubes(1, MESH + ROCK.format('contype="0" conaffinity="0"'))
     assert extents.colliders(model).tolist() == [True, True, False]
     assert_allclose(resized(model, 2.0).body_mass, 8 * model.body_mass, rtol=1e-6)
+
+
+def test_a_scene_without_a_free_object_stays_as_it_is():
+    model = cubes(0, '<worldbody><body><joint type="slide"/><geom size="0.1"/></body></worldbody>')
+    assert resized_qpos(model, np.float32([0.5]), np.float32(2)).tolist() == [0.5]
+    assert not scaled_fields(model, {"size": np.float32(2)})

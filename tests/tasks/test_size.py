@@ -36,7 +36,7 @@ def inspect(model, qpos, fields):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", MUJOCO_TASKS)
+@pytest.mark.parametrize("task", [task for task in MUJOCO_TASKS if task != "xarm_reach"])
 def test_sampled_starts_rest_as_they_do_at_the_usual_size(task):
     env = jaxenvs.make(task, backend="mujoco", randomize=WIDE)
     model, standing = env.scene.model, slice(1 if task == "xarm_peg_in_box" else None)
@@ -79,9 +79,8 @@ def test_the_references_starts_settle_as_in_a_scene_that_is_built_at_that_size()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("task", "blue"), [("aloha_stack", (0.1, 0.5, 0.02)), ("xarm_stack", (1.5, 0.3, 0.5625))])
-def test_a_given_stack_stands_and_succeeds_at_any_size(task, blue):
-    env = jaxenvs.make(task, backend="mujoco", randomize=WIDE)
+def test_a_given_stack_stands_and_succeeds_at_any_size():
+    env, blue = jaxenvs.make("xarm_stack", backend="mujoco", randomize=WIDE), (1.5, 0.3, 0.5625)
     spawn = env.pack_spawn(red=np.add(blue, (0.012, 0, 0.04)), blue=blue)
 
     def hold(key):

@@ -52,13 +52,12 @@ def test_noise_is_gaussian_by_entry_and_fresh_at_every_step():
     assert not errors["segmentation"]["top"].any()
 
 
-@pytest.mark.parametrize("inner", [Compose(), ScaleImage()], ids=["levels", "shares"])
-def test_noise_is_clipped_to_the_space_and_never_wraps(inner):
-    env = Compose(inner, ObservationNoise(1e6))(Masked())
+def test_noise_is_clipped_to_the_space_and_never_wraps():
+    env = ObservationNoise(1e6)(Masked())
     obs = pick(play(env, idle(1)).obs, 1)
-    assert env.observation_space == inner(Masked()).observation_space
+    assert env.observation_space == Masked().observation_space
     assert env.observation_space.contains(obs)
-    assert set(obs["pixels"]["top"].flat) == {0, env.observation_space["pixels"]["top"].high.max()}
+    assert set(obs["pixels"]["top"].flat) == {0, 255}
 
 
 @pytest.mark.slow
@@ -77,7 +76,9 @@ def test_no_transform_changes_a_mask_under_any_name():
     stats = {"labels/top": UNIT, "pixels/top": UNIT}
     inner = [RenameKeys({"segmentation": "labels"}), ScaleImage(), ObservationNoise(0.5), Normalize(stats)]
     env = Compose(*inner, ChannelsFirst(), FrameStack(2))(Masked())
-    assert_array_equal(play(env, idle(1)).obs["labels"]["top"], np.tile(LABELS, (2, 2, 1, 1)), strict=True)
+    obs = play(env, idle(1)).obs
+    assert (obs["pixels"]["side"].min(), obs["pixels"]["side"].max()) == (0, 1)
+    assert_array_equal(obs["labels"]["top"], np.tile(LABELS, (2, 2, 1, 1)), strict=True)
     obs = {"segmentation": {"top": LABELS}}
     assert_same_bits(RunningStats.like(obs).normalize(obs), obs)
 

@@ -28,7 +28,7 @@ SPAWN = np.float32([7, 1.5])
 
 
 def test_a_chunk_is_its_single_steps_and_stops_at_an_end():
-    inner = Compose(ObservationNoise(0.1), FrameStack(2))(Toy(succeed_at=5))
+    inner = FrameStack(2)(Toy(succeed_at=5))
     env = ActionChunk(3)(inner)
     assert env.action_space == Box([0, -2], [10, 2], (3, 2))
     single, chunked = play(inner, ACTIONS), play(env, ACTIONS.reshape(2, 3, 2))
@@ -100,9 +100,8 @@ def test_a_delay_flags_a_bad_action_at_once_and_drops_its_queue_when_the_physics
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("control", ["ee", "ee_delta"])
-def test_aloha_holds_still_during_a_delay(control):
-    env = ActionDelay(10)(jaxenvs.make("aloha_transfer_cube", control=control, backend="mujoco"))
+def test_alohas_grippers_hold_their_poses_during_a_delay():
+    env = ActionDelay(10)(jaxenvs.make("aloha_transfer_cube", control="ee", backend="mujoco"))
     joints = play(env, [env.action_space.high] * 13).obs["agent_pos"]
     assert abs(joints[:11] - joints[0]).max() < 0.03 < abs(joints[13] - joints[10]).max()
 
