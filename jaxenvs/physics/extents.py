@@ -51,7 +51,8 @@ def bounds(model: mujoco.MjModel, qpos: jax.Array, root: int) -> tuple[jax.Array
         return centre - reach, centre + reach
 
     stacked = jax.tree.map(lambda *each: jnp.stack(each), *(frames[body] for body in model.geom_bodyid[geoms]))
-    lows, highs = corners(stacked, *map(np.float32, (model.geom_pos[geoms], model.geom_quat[geoms], parts)))
+    constants = (jnp.asarray(np.array(x, np.float32)) for x in (model.geom_pos[geoms], model.geom_quat[geoms], parts))
+    lows, highs = corners(stacked, *constants)
     return lows.min(axis=0), highs.max(axis=0)
 
 
@@ -93,7 +94,7 @@ def _axes(quaternion: jax.Array | np.ndarray) -> jax.Array:
     q = jnp.asarray(quaternion, jnp.float32)
     (ww, wx, wy, wz), (_, xx, xy, xz), (_, _, yy, yz), (_, _, _, zz) = product(q[:, None], q[None])
     change = jnp.array([[-yy - zz, xy + wz, xz - wy], [xy - wz, -xx - zz, yz + wx], [xz + wy, yz - wx, -xx - yy]])
-    return np.eye(3, dtype=np.float32) + product(change, 2 / jnp.maximum(ww + xx + yy + zz, 1e-20))
+    return jnp.eye(3, dtype=jnp.float32) + product(change, 2 / jnp.maximum(ww + xx + yy + zz, 1e-20))
 
 
 def _turned(axes: jax.Array, local: jax.Array | np.ndarray) -> jax.Array:

@@ -45,7 +45,7 @@ class Actuators(Controller):
         servos &= (model.actuator_gainprm[:, 0] != 0) & (model.actuator_dyntype != mujoco.mjtDyn.mjDYN_INTEGRATOR)
         for servo in map(model.actuator, np.flatnonzero(servos)):
             if (joint := model.joint(servo.trnid[0])).qpos0.size == 1:
-                offset, slope = np.float32(-servo.biasprm[:2] * [1, servo.gear[0]] / servo.gainprm[0])
+                offset, slope = (-servo.biasprm[:2] * [1, servo.gear[0]] / servo.gainprm[0]).astype(np.float32)
                 aim = offset + product(slope, physics.qpos[joint.qposadr[0]])
                 ctrl = ctrl.at[model.actuator_ctrladr[servo.id]].set(aim)
         return ctrl

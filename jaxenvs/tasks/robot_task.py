@@ -95,7 +95,7 @@ class RobotTask(RobotScene):
 
         It is for `expert` and `progress`, which have the observation alone.
         """
-        return jnp.clip(2 * height, *np.float32(side) * np.float32(self.size_range)) if self.resizes else side
+        return jnp.clip(2 * height, *(side * end for end in self.size_range)) if self.resizes else side
 
     def named(self, obs: Observation) -> dict[str, jax.Array]:
         """Return the `state_parts` of a "state" observation, or of a batch of them."""

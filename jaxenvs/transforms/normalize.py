@@ -18,8 +18,8 @@ from jaxenvs.transforms.observations import Flatten, ObservationTransform, mask_
 from jaxenvs.transforms.statistics import Scaling, Stats, read_stats
 from jaxenvs.transforms.trees import as_space, boxes, path_name
 
-# Columns of a LeRobot dataset that are neither an observation nor the action. "spawn" is `jaxenvs record`'s own.
-_BOOKKEEPING = re.compile(r"next\..*|timestamp|spawn|(\w+_)?index")
+# Columns of a LeRobot dataset that are neither an observation nor the action. The last three are `jaxenvs record`'s.
+_BOOKKEEPING = re.compile(r"next\..*|timestamp|(\w+_)?index|spawn|seed|played_action")
 
 
 @dataclasses.dataclass(frozen=True, init=False)
@@ -92,8 +92,8 @@ def _our_names(key: str) -> list[str]:
     match key.split(".", 2):
         case ["observation", "state"]:
             return ["agent_pos", "state"]
-        case ["observation", "environment_state"]:
-            return ["environment_state"]
+        case ["observation", "environment_state" | "agent_vel" as name]:
+            return [name]
         case ["observation", "image"]:
             return ["pixels", "image"]
         case ["observation", "images", camera]:

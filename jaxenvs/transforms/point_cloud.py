@@ -107,7 +107,8 @@ class PointCloud(Transform):
     def _cloud(self, task: Any, images: dict[str, jax.Array], intrinsics: jax.Array, poses: jax.Array) -> jax.Array:
         depth = images["depth"]
         if MASK in images:
-            kept = jnp.isin(images[MASK], np.int32([*map(task.segments.index, self.segments or task.segments[1:])]))
+            wanted = [task.segments.index(name) for name in self.segments or task.segments[1:]]
+            kept = jnp.isin(images[MASK], np.array(wanted, np.int32))
         else:
             model = task.visual.model
             kept = depth < np.float32(_BACKGROUND * model.vis.map.zfar * model.stat.extent)
@@ -115,7 +116,7 @@ class PointCloud(Transform):
         if self.crop:
             _, rows, columns = np.indices(depth.shape, np.int32, sparse=True)
             every = _lifted(intrinsics[:, None, None], poses[:, None, None], depth, rows, columns)
-            for values, low, high in zip(every, *np.float32(self.crop), strict=True):
+            for values, low, high in zip(every, *np.array(self.crop, np.float32), strict=True):
                 kept &= (values >= low) & (values <= high)
 
         camera, row, column = chosen = jnp.unravel_index(_spread(kept.ravel(), self.count), depth.shape)

@@ -133,3 +133,9 @@ def test_stored_running_statistics_are_read_with_or_without_their_rounding():
         pickle.loads(pickle.dumps(pickled)),
     ):
         chex.assert_trees_all_equal(restored, stats)
+
+
+def test_the_further_columns_of_a_recording_are_matched_or_skipped():
+    names = ["observation.agent_vel", "observation.images.top_mask", "seed", "played_action"]
+    env = Normalize({name: {"mean": 1, "std": 2} for name in names})(Toy())
+    assert env == Normalize({"agent_vel": {"mean": 1, "std": 2}})(Toy())

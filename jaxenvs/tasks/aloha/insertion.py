@@ -88,7 +88,7 @@ class Insertion(AlohaReference):
         half_gap = jnp.clip(0.047 * least + product(3, astray - 0.004), 0.047 * least, 0.08 * most)
         socket_width, peg_width = widened(_SOCKET_WIDTH, 0.044 * (most - 1)), widened(_PEG_WIDTH, 0.02 * (most - 1))
 
-        def join(arm: Arm, thing: jax.Array, width: float) -> jax.Array:
+        def join(arm: Arm, thing: jax.Array, width: Any) -> jax.Array:
             carrying = arm.carry(thing[:3], _MEETING - arm.side * half_gap * X, DOWN)
             return select(arm.holds(thing[:3], width), carrying, arm.pick(thing, symmetry=np.pi))
 
