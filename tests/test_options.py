@@ -137,9 +137,33 @@ def test_a_checkpoint_remembers_the_options_that_its_policy_needs(tmp_path, monk
     assert train("--resume --set prize=2 env.episode_length=7") == 6
     assert trained == [Beads(3, 5, episode_length=3, backend="mujoco"), Beads(3, 2, episode_length=7)]
     assert "has other actions" in train("--resume --set count=2")
+    assert main(["run", "beads", "--policy", str(tmp_path), "--num-envs", "2", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out.splitlines()[-1])["mean_return"] == 4
 
     env = jaxenvs.make("beads", **policy_options(tmp_path))
     action = load_policy(tmp_path, env)(None, env.reset(jax.random.key(0))[1].obs, None)[1]
     np.testing.assert_array_equal(action, [2, 2, 2])
     with pytest.raises(ValueError, match=r"trained with the options \{'count': 3, 'prize': 2}"):
         load_policy(tmp_path, jaxenvs.make("beads"))
+
+
+@pytest.mark.slow
+def test_hashes_are_kept_apart_by_options(tmp_path, monkeypatch, capsys):
+    jaxenvs.register("beads")(Beads)
+    monkeypatch.chdir(tmp_path)
+    command = ["hashes", "beads", "--set", "backend=mujoco", "--set"]
+    assert [main([*command, *words]) for words in (["prize=1", "--update"], ["prize=1"], ["prize=2"])] == [0, 0, 1]
+    assert "no entry" in capsys.readouterr().out
+    assert main([*command, "prize=2", "--update"]) == 0
+    one, other = json.loads((tmp_path / "rollout_hashes.json").read_text())["tasks"]["beads"].values()
+    assert one["trajectory"] == other["trajectory"] and one["platforms"] != other["platforms"]
+
+
+def test_of_what_was_randomized_a_policy_needs_only_what_it_observes():
+    saved = checkpoint.Checkpoint(
+        "pusht", 0, {}, options={"randomize": {"goal": True, "color": True}, "reward": "dense"}
+    )
+    assert saved.policy_options == {"randomize": {"goal": True}}
+    assert saved.options_with({"randomize": {"color": [0, 1]}}) == {"randomize": {"goal": True, "color": [0, 1]}}
+    with pytest.raises(ValueError, match="another state observation"):
+        saved.options_with({"randomize": {"goal": False}})

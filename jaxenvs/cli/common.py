@@ -40,7 +40,7 @@ def options(args: argparse.Namespace, **flags: Any) -> dict[str, Any]:
 
     A flag that is None was not given. One that contradicts `--set` is a ValueError.
     """
-    backend = getattr(args, "backend", "auto")
+    backend = getattr(args, "backend", None) or "auto"
     flags |= {} if backend == "auto" else {"backend": backend}
     given = joined({name: value for name, value in flags.items() if value is not None}, parsed(args.set))
     if "task" in given:

@@ -2,10 +2,12 @@
 
 import argparse
 import contextlib
+import json
 from pathlib import Path
 from typing import Any
 
 from jaxenvs._internal import files
+from jaxenvs._internal.checks import check_choice
 from jaxenvs.cli import common
 from jaxenvs.runners import hashes
 from jaxenvs.runners.inspection import check_registered, is_built_in
@@ -21,12 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=f"{common.TASK_HELP}; default: all of the file's")
     parser.add_argument("--backend", choices=_ENGINES, help="default: both")
     parser.add_argument("--update", action="store_true", help="store what this platform gives")
-    parser.add_argument("--file", type=Path, help=f"default: the package's own, and for your tasks ./{_OWN_FILE}")
+    parser.add_argument("--file", type=Path, help=f"default: the package's, or for your tasks or options {_OWN_FILE}")
+    common.add_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     tasks = [resolve(word) for word in args.tasks]
-    file = args.file or (hashes.FILE if all(map(is_built_in, tasks)) else _OWN_FILE)
+    options = common.options(args)
+    backends = [options.pop("backend")] if "backend" in options else _ENGINES
+    check_choice("backend", backends[0], _ENGINES)
+    if options and not tasks:
+        raise ValueError("Name the tasks that --set is for.")
+    file = args.file or (hashes.FILE if all(map(is_built_in, tasks)) and not options else _OWN_FILE)
     with files.exclusive(file) if args.update else contextlib.nullcontext():
         if not args.update and not file.exists():
             raise FileNotFoundError(f"There is no hash file {file}. Add --update to write it.")
@@ -36,10 +44,11 @@ def main(args: argparse.Namespace) -> int:
         common.say(f"File: {file}\nPlatform: {hashes.platform_key()}")
         failed = False
         for task in tasks:
-            for backend in [args.backend] if args.backend else _ENGINES:
-                entry, found = stored.get(task, {}).get(backend), hashes.task_fingerprint(task, backend)
+            for backend in backends:
+                case = f"{backend} {json.dumps(options, sort_keys=True)}" if options else backend
+                entry, found = stored.get(task, {}).get(case), hashes.task_fingerprint(task, backend, **options)
                 if args.update:
-                    entry = stored.setdefault(task, {})[backend] = hashes.updated(entry, found)
+                    entry = stored.setdefault(task, {})[case] = hashes.updated(entry, found)
                 problems = hashes.problems(entry, found) + [f"no staged episode has {goal}" for goal in found.missed]
                 failed |= bool(problems)
                 verdict = f"FAILED: {'; '.join(problems)}" if problems else _held(entry, found, args.update)

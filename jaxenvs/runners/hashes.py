@@ -30,6 +30,7 @@ FORMAT = 1
 _STEPS, _EPISODE_LENGTH = 100, 30
 _KEPT_STEPS, _TOLERANCE = 3, 1e-3
 _STAGED = "staged"
+_IMAGES = ("pixels", "depth", "segmentation")
 
 
 class Fingerprint(NamedTuple):
@@ -40,8 +41,13 @@ class Fingerprint(NamedTuple):
     missed: Sequence[str] = ()
 
 
-def task_fingerprint(task: str, backend: str) -> Fingerprint:
-    """Return the fingerprint of a task's random rollout and, if it has an expert, of its staged episodes."""
+def task_fingerprint(task: str, backend: str, **options: Any) -> Fingerprint:
+    """Return the fingerprint of a task's random rollout and, if it has an expert, of its staged episodes.
+
+    Those are staged for the default options, so with `options` there is only the random rollout.
+    """
+    if options:
+        return fingerprint(hashed_env(task, backend, **options))
     found, env = fingerprint(hashed_env(task, backend)), make(task, backend=backend, obs_type="state")
     if env.expert is None:
         return found
@@ -53,8 +59,9 @@ def task_fingerprint(task: str, backend: str) -> Fingerprint:
 def fingerprint(env: Env) -> Fingerprint:
     """Roll random actions from seed 0 through an environment that resets by itself."""
     run = jax.jit(lambda key: rollout(env, random_policy(env), key, _STEPS))(keys(0))
-    kept = [run.steps.obs[name] for name in ("agent_pos", "environment_state") if name in run.steps.obs]
-    rows = [np.reshape(leaf[:_KEPT_STEPS], (_KEPT_STEPS, -1)) for leaf in jax.tree.leaves(kept or run.steps.obs)]
+    numbers = {name: entry for name, entry in run.steps.obs.items() if name not in _IMAGES}
+    kept = [numbers[name] for name in ("agent_pos", "environment_state") if name in numbers] or numbers
+    rows = [np.reshape(leaf[:_KEPT_STEPS], (_KEPT_STEPS, -1)) for leaf in jax.tree.leaves(kept or run.steps.reward)]
     return Fingerprint(_hashes(run), np.hstack(rows).astype(float).round(6).tolist())
 
 
@@ -68,9 +75,11 @@ def _hashes(run: Rollout) -> dict[str, str]:
     return {name: digest(part) for name, part in parts.items()}
 
 
-def hashed_env(task: str, backend: str) -> Env:
+def hashed_env(task: str, backend: str, **options: Any) -> Env:
     """Return the environment whose rollout stands for a task. Its episodes are short, so that it crosses resets."""
-    return AutoReset()(make(task, backend=backend, obs_type="state", episode_length=_EPISODE_LENGTH))
+    return AutoReset()(
+        make(task, backend=backend, **{"obs_type": "state", "episode_length": _EPISODE_LENGTH} | options)
+    )
 
 
 def digest(tree: Any) -> str:

@@ -79,14 +79,16 @@ class Checkpoint:
     def policy_options(self) -> dict[str, Any]:
         """The `options` that the policy is played with.
 
-        They are the task's own, such as `control`, and `randomize` if it changes what is observed. The others, such as
-        `reward`, are left to whoever plays it.
+        They are the task's own, such as `control`, and the entries of `randomize` that add to the observation. The
+        others, such as `reward`, are left to whoever plays it.
         """
         own = own_options(self.options)
-        if "randomize" in self.options:
-            randomized = own | {"randomize": self.options["randomize"]}
-            return randomized if difference(self._made(randomized), self._made(own)) else own
-        return own
+        observed = {
+            name: value
+            for name, value in dict(self.options.get("randomize") or ()).items()
+            if difference(self._made(own | {"randomize": {name: value}}), self._made(own))
+        }
+        return own | {"randomize": observed} if observed else own
 
     def options_with(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options of `make` to play with: `policy_options`, changed by those that are `given`.
