@@ -133,7 +133,7 @@ def test_stepping_holds_on_to_nothing(backend):
 
     def held(steps):
         for _ in range(steps):
-            worlds.step(np.zeros((1, 14))).reward.block_until_ready()
+            jax.block_until_ready(worlds.step(np.zeros((1, 14))))
         gc.collect()
         return np.array([len(gc.get_objects()), len(jax.live_arrays())])
 

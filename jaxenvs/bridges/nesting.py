@@ -8,7 +8,7 @@ def flat(tree: Any, separator: str = "/") -> Any:
     """Return an observation or its space with nested entries as "outer/inner". An array or a box stays as it is."""
     if not isinstance(tree, Mapping):
         return tree
-    entries = {}
+    entries: dict[str, Any] = {}
     for name in tree:
         entry = flat(tree[name], separator)
         entries |= {f"{name}{separator}{k}": v for k, v in entry.items()} if isinstance(entry, dict) else {name: entry}

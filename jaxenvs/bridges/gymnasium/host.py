@@ -174,7 +174,7 @@ class HostWorlds:
         leaves, tree = jax.tree.flatten(arrays)
         if not self._worlds.on_cpu:
             leaves = jax.device_get(leaves)  # which sends all before it waits for any
-        return tree.unflatten(map(_copied, leaves))
+        return jax.tree.unflatten(tree, map(_copied, leaves))
 
 
 def merged(results: Results, begun: Results, mask: np.ndarray) -> Results:

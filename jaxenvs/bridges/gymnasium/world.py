@@ -104,5 +104,5 @@ class World(gymnasium.Env):
 
 def row(tree: Any, world: int) -> Any:
     """Return one world's part of some arrays: Python's numbers, and copies that do not keep the batch alive."""
-    leaves, structure = jax.tree.flatten(tree)
-    return structure.unflatten([rows.item(world) if rows.ndim == 1 else rows[world].copy() for rows in leaves])
+    leaves, tree = jax.tree.flatten(tree)
+    return jax.tree.unflatten(tree, [rows.item(world) if rows.ndim == 1 else rows[world].copy() for rows in leaves])
