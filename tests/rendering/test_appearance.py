@@ -88,8 +88,8 @@ def test_patterns_differ_cover_half_and_are_the_same_in_any_batch():
 
 
 def test_a_pattern_has_its_period_and_moves_with_its_geom():
-    stripes = np.int32(slab(0.375))[14:46, 1:-1]  # upright ones, at 30 pixels a metre
-    assert np.abs(stripes[:, 12:] - stripes[:, :-12]).max() <= 1 and np.ptp(stripes) > 250
+    stripes = np.int32(slab(0.375, contrast=0.8))[14:46]  # upright ones, at 30 pixels a metre
+    assert np.abs(stripes[:, 12:] - stripes[:, :-12]).max() <= 1 and np.ptp(stripes) == 204
     noise, moved = (np.int32(slab(0.8, qpos=qpos))[14:46] for qpos in (0, 0.1))
     assert np.abs(moved[:, 3:] - noise[:, :-3]).mean() < 1 < 20 < np.abs(moved - noise).mean()
 
