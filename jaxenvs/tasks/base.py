@@ -311,7 +311,7 @@ class Task(Traits):
 
     @functools.cached_property
     def observation_space(self) -> spaces.Dict:
-        return unbounded(jax.eval_shape(lambda: self.look(self.draw_world(keys(0)))))
+        return unbounded(jax.eval_shape(lambda: self.look(self.vary(self.draw_world(keys(0)), keys(0)))))
 
     @property
     def remembers(self) -> bool:

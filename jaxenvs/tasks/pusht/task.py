@@ -12,7 +12,7 @@ from jaxenvs import spaces
 from jaxenvs.arithmetic import quotient
 from jaxenvs.core import Observation
 from jaxenvs.core.demonstrators import Demonstrator
-from jaxenvs.core.seeds import Stream, keys
+from jaxenvs.core.seeds import Stream
 from jaxenvs.rendering import Picture, Size
 from jaxenvs.tasks.base import PIXEL_OBS_TYPES, Task, Transition
 from jaxenvs.tasks.pusht import colors, drawing, learning, physics, scene, shapes, shaping
@@ -22,7 +22,6 @@ from jaxenvs.tasks.pusht.expert import expert
 from jaxenvs.tasks.pusht.reference import HIGHEST, LOWEST, GymPusht, reference_state, spawn_from_reference
 from jaxenvs.tasks.registry import register
 from jaxenvs.tasks.seeding import split_spawn
-from jaxenvs.transforms.trees import unbounded
 
 
 @register("pusht")
@@ -110,10 +109,6 @@ class PushT(Task):
     @functools.cached_property
     def action_space(self) -> spaces.Box:
         return spaces.Box(0, scene.ARENA_SIZE, (2,))
-
-    @functools.cached_property
-    def observation_space(self) -> spaces.Dict:
-        return unbounded(jax.eval_shape(lambda key: self.look(self.vary(self.draw_world(key), key)), keys(0)))
 
     @property
     def known_by_color(self) -> tuple[str, ...]:
