@@ -119,10 +119,10 @@ def reference_python(package: str) -> list[str]:
     return ["uv", "run", "--quiet", "--isolated", "--no-project", f"--python={sys.executable}", pins, *same, "python"]
 
 
-def time_lerobot(python: list[str], *arguments: str) -> Seconds:
+def time_lerobot(python: list[str], *arguments: str, **variables: str) -> Seconds:
     run(*python, "-c", "import lerobot.scripts.lerobot_eval")  # any installing and compiling to bytecode is not timed
     with tempfile.TemporaryDirectory() as out:
-        return timed(*python, "-m", "lerobot.scripts.lerobot_eval", *arguments, f"--output_dir={out}")
+        return timed(*python, "-m", "lerobot.scripts.lerobot_eval", *arguments, f"--output_dir={out}", **variables)
 
 
 def main() -> None:
@@ -131,10 +131,14 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=10, help="in one batch; default: %(default)s")
     parser.add_argument("--bridge", action="store_true", help="also time lerobot-eval on jaxenvs")
     args = parser.parse_args()
+    gl = {"MUJOCO_GL": os.environ.pop("MUJOCO_GL", "osmesa")}  # only the reference needs it
+    sys.modules.setdefault("triton", None)  # which would crash this process if OSMesa is loaded
     report, task = harness.Report(args.out), jaxenvs.make(args.task)
     reference = task.reference_package
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = random_checkpoint(task, Path(folder, "act"))
+        # Both sides have bytecode, as after a pip install, even where their packages cannot be written to.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=f"{folder}/bytecode")
         shared = (
             f"--policy.path={checkpoint}",
             f"--eval.n_episodes={args.episodes}",
@@ -142,7 +146,7 @@ def main() -> None:
         )
         apart = f"--eval.use_async_envs={str(machine.usable_cores() > 1).lower()}"
         env = f"--env.type={reference.package}", f"--env.task={reference.id}"
-        theirs = time_lerobot(reference_python(reference.package), *shared, *env, apart)
+        theirs = time_lerobot(reference_python(reference.package), *shared, *env, apart, **gl)
 
         def add(command: str, seconds: Seconds) -> None:
             times = {"seconds": seconds.wall, "cpu_seconds": seconds.cpu}
@@ -152,6 +156,7 @@ def main() -> None:
         add(f"lerobot-eval on gym-{reference.package}", theirs)
         ours = sys.executable, "-m", "jaxenvs", "eval", args.task, "--policy", checkpoint, "--episodes", args.episodes
         caches = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/jax", "WARP_CACHE_PATH": f"{folder}/warp"}
+        run(sys.executable, "-c", "import jaxenvs.cli, jaxenvs.bridges.lerobot.policy, mujoco.mjx.warp, warp")
         for command in ("jaxenvs eval, first on a machine", "jaxenvs eval"):
             add(command, timed(*ours, **caches))
         if args.bridge:

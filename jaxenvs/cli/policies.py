@@ -1,10 +1,12 @@
 """The `--policy` option."""
 
 import argparse
+import contextlib
 import dataclasses
+import gc
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jaxenvs._internal.checks import check_choice
@@ -56,9 +58,24 @@ def _load(word: str, words: Sequence[str], task: str, seed: int) -> LoadedPolicy
     if os.environ.get("MUJOCO_GL") == "osmesa":
         # Torch's imports reach Triton, which crashes on loading once OSMesa has loaded another LLVM.
         sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
-    loaded = policies.load(_imported(source, attribute) if own else word, task, seed, parsed(words, "setting"))
+    with _importing():
+        loaded = policies.load(_imported(source, attribute) if own else word, task, seed, parsed(words, "setting"))
     shown = [setting for setting in words if not setting.startswith("api_key=")]
     return dataclasses.replace(loaded, name=" ".join([word if own else loaded.name, *shown]))
+
+
+@contextlib.contextmanager
+def _importing() -> Iterator[None]:
+    """Spare torch's import the garbage collector, which would spend seconds going over objects that all stay."""
+    fresh, collecting = "torch" not in sys.modules, gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if fresh and "torch" in sys.modules:
+            gc.freeze()
+        if collecting:
+            gc.enable()
 
 
 def _imported(source: str, attribute: str) -> Any:
