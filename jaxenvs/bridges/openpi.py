@@ -71,9 +71,13 @@ class ServerPlayer(ChunkPlayer):
         cameras = task.cameras if images else ()
         sizes = tuple((camera, task.image_size) for camera in cameras)
         super().__init__(env, Shown(sizes, ("agent_pos",) if cameras else ("agent_pos", "environment_state"))(env))
-        self._names = {camera: (_CAMERAS | dict(rename or {})).get(camera, camera) for camera in cameras}
-        self._action_steps, self._prompt, self._request = action_steps, prompt, request
-        self._server = _Server(url, timeout, api_key)
+        self._names: dict[str, str] = {
+            camera: (_CAMERAS | dict(rename or {})).get(camera, camera) for camera in cameras
+        }
+        self._action_steps: int | None = action_steps
+        self._prompt: str | None = prompt
+        self._request: Callable[..., Any] = request
+        self._server: _Server = _Server(url, timeout, api_key)
 
     @property
     def most_worlds(self) -> int:
@@ -86,7 +90,7 @@ class ServerPlayer(ChunkPlayer):
 
     def plan(self, progress: Progress, obs: Observation) -> np.ndarray:
         obs = jax.device_get(obs)
-        chunks = {world: self._ask(obs, world) for world in np.flatnonzero(~np.asarray(progress.score.ended))}
+        chunks = {world: self._ask(obs, world) for world in np.flatnonzero(~np.asarray(progress.score.ended)).tolist()}
         # Where chunks differ in length, the worlds all ask again once the shortest is played.
         steps = min(map(len, chunks.values()), default=1)
         actions = np.repeat(np.asarray(progress.action)[:, None], steps, axis=1)

@@ -93,7 +93,7 @@ def main(args: argparse.Namespace) -> int:
                     label = planned.policy.name + f", {planned.randomize}" * (len(plan) > 1)
                     films = _films(args, planned.env, f"{index}_{label}" if report.planned > 1 else "")
                     watched(evaluation, *films, save, desc=label)
-    print(report.table())
+        print(report.table())
     if args.json:
         report.write_json(sys.stdout)
     return 0

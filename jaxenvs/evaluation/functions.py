@@ -43,7 +43,7 @@ class CarryPlayer(ChunkPlayer):
 
 
 class FunctionPlayer(ChunkPlayer):
-    """A function or module of the whole batch. If it has a method `reset`, that is called before each batch.
+    """A function or module of the whole batch. Any `reset` of it, or of a method's object, is called before each batch.
 
     Args:
         env: The environment of one world.
@@ -65,7 +65,7 @@ class FunctionPlayer(ChunkPlayer):
         self._reset_policy(len(progress.key))
 
     def _reset_policy(self, count: int) -> None:
-        if callable(reset := getattr(self._policy, "reset", None)):
+        if callable(reset := getattr(_owner(self._policy), "reset", None)):
             reset(*() if takes(reset, 0) else (count,))
 
     def plan(self, progress: Progress, obs: Observation) -> np.ndarray:
@@ -95,6 +95,7 @@ class FunctionPlayer(ChunkPlayer):
         first.add_note(f"The policy's observation is a dict of: {', '.join(obs)}. It failed with each kind of array:")
         for (library, bare), failure in errors.items():
             first.add_note(f"  {library}{', without the dict' * bare}: {failure!r:.200}")
+        first.add_note("For a network that takes one vector, evaluate jaxenvs.transforms.Flatten()(env).")
         raise first
 
     def _call(self, obs: Observation, library: str, bare: bool) -> Any:
@@ -122,9 +123,13 @@ def takes(function: Any, count: int) -> bool:
     return True
 
 
+def _owner(policy: Any) -> Any:
+    return policy.__self__ if inspect.ismethod(policy) else policy
+
+
 def _module_of(policy: Any) -> Any:
     """Return the torch module that a policy is, or is a method of. Otherwise None."""
-    torch, owner = sys.modules.get("torch"), getattr(policy, "__self__", policy)
+    torch, owner = sys.modules.get("torch"), _owner(policy)
     return owner if torch and isinstance(owner, torch.nn.Module) else None
 
 

@@ -51,7 +51,7 @@ class Report:
         summaries = []
         for run in self.runs:
             results = run.evaluation.results
-            summary = {"policy": run.policy, "randomize": run.randomize, "options": run.options}
+            summary: dict[str, Any] = {"policy": run.policy, "randomize": run.randomize, "options": run.options}
             summary |= {"num_envs": run.evaluation.num_envs, "num_episodes": len(results)}
             if len(results) == len(run.evaluation.seeds):
                 stages = {f"{stage:g}": rate for stage, rate in results.stage_rates.items()}

@@ -26,7 +26,7 @@ class Evaluation:
     Args:
         player: The policy and its environment.
         seeds: As `seed_list` gives them.
-        num_envs: How many are played at once. The last batch is filled up with repeats, so that it compiles nothing.
+        num_envs: How many are played at once. The last batch is filled up, so that it compiles nothing.
         option: What the user set `num_envs` with.
 
     Attributes:
@@ -51,8 +51,7 @@ class Evaluation:
         for first in range(0, len(self.seeds), self.num_envs):
             seeds = self.seeds[first : first + self.num_envs]
             count = len(seeds)
-            filled = seeds if count == self.num_envs else [seeds[world % count] for world in range(self.num_envs)]
-            for progress in self.player.play(filled):
+            for progress in self.player.play(_filled(seeds, self.num_envs)):
                 ended = first + int(np.asarray(progress.score.ended)[:count].sum())
                 if ended > self.ended:
                     self._scores[first], self.ended = _first_rows(progress.score, count), ended
@@ -65,6 +64,13 @@ class Evaluation:
         for _ in self.steps():
             pass
         return self.results
+
+
+def _filled(seeds: range | list[int], size: int) -> range | list[int]:
+    """Return `size` seeds that begin with these. Consecutive ones stay a range, which may pass the reference's last."""
+    if isinstance(seeds, range) and seeds.step == 1 and seeds.start + size <= 2**64:
+        return range(seeds.start, seeds.start + size)
+    return [seeds[world % len(seeds)] for world in range(size)]
 
 
 def _first_rows(score: Score, count: int) -> Score:

@@ -63,6 +63,7 @@ POLICIES = {
     "module": Network(),
     "method": Network().forward,
     "memory": Counter(),
+    "a method's memory": Counter().__call__,
     "one world": jaxenvs.expert(STATE),
     "one world's chunks": lambda carry, obs, key: (carry, strides(obs)),
     "word": "expert",

@@ -59,15 +59,15 @@ def load_checkpoint(source: str, seed: int, settings: Mapping[str, Any]) -> Chec
             overrides = {"device_processor": {"device": str(config.device)}}
             if "rename_map" in settings:
                 overrides["rename_observations_processor"] = {"rename_map": settings["rename_map"]}
-            processors = make_pre_post_processors(config, source, preprocessor_overrides=overrides)
+            before, after = make_pre_post_processors(config, source, preprocessor_overrides=overrides)
             generators = get_rng_state()
     except (DraccusException, SafetensorError, ImportError, KeyError, RuntimeError, ValueError) as error:
         cause = f" {error.__cause__}" if isinstance(error, DraccusException) and error.__cause__ else ""
         raise ValueError(f"{source} cannot be loaded as a LeRobot checkpoint: {error}{cause}") from error
     if torch.device(config.device).type == "cuda":  # as `lerobot-eval` sets them
         torch.backends.cudnn.benchmark = torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
-    bind_relative_anchor(policy, processors[0])
-    return Checkpoint(policy, *processors, generators)
+    bind_relative_anchor(policy, before)
+    return Checkpoint(policy, before, after, generators)
 
 
 def _config(source: str, fields: Mapping[str, Any]) -> Any:
@@ -168,7 +168,7 @@ def _view(env: Env, features: Mapping[str, Any]) -> tuple[Shown, dict[str, str],
     shapes, wanted = [], {name: tuple(features[name].shape) for name in features.keys() - cameras.keys()}
     for entry, obs_type in [*(("environment_state", name) for name in (None, *others)), ("state", None)]:
         vectors = {name: "agent_pos" if name == OBS_STATE else entry for name in sorted(wanted)}
-        space = Shown((), tuple(vectors.values()), obs_type).observation_space(env) if vectors else {}
+        space: Any = Shown((), tuple(vectors.values()), obs_type).observation_space(env) if vectors else {}
         shapes.append({name: space[entry].shape for name, entry in vectors.items()})
         if shapes[-1] == wanted:
             return Shown(images, tuple(vectors.values()), obs_type), cameras, vectors
