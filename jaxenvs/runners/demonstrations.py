@@ -12,14 +12,14 @@ from jax.typing import ArrayLike
 
 from jaxenvs._internal.values import Value, declares
 from jaxenvs.arithmetic import product
-from jaxenvs.core import Observation, State, TimeStep, select
+from jaxenvs.core import Observation, TimeStep, select
 from jaxenvs.core.demonstrators import Demonstrator
 from jaxenvs.core.rollouts import Rollout, policy_key
 from jaxenvs.core.scores import Score
 from jaxenvs.core.seeds import Seeds, Stream, keys, seed_list
+from jaxenvs.runners import players
 from jaxenvs.runners.batch import Batch, batched
 from jaxenvs.runners.evaluation import episode_limit
-from jaxenvs.runners.players import Player
 from jaxenvs.tasks.base import Task
 from jaxenvs.tasks.registry import make
 
@@ -62,7 +62,7 @@ class Demonstrations(Rollout):
 
 
 @struct.dataclass
-class Progress:
+class Progress(players.Progress):
     """A world's demonstration so far.
 
     Attributes:
@@ -76,26 +76,17 @@ class Progress:
         lingered: The steps in a row on which the job has been done.
     """
 
-    key: jax.Array
-    spawn: jax.Array
-    state: State
     step: TimeStep
-    action: jax.Array
+    spawn: jax.Array
     label: jax.Array
-    score: Score
     carry: Any
     noise: jax.Array
     succeeded: jax.Array
     lingered: jax.Array
 
-    @property
-    def finished(self) -> bool:
-        """Whether every episode of a batch has ended. It waits for the last step."""
-        return bool(np.asarray(self.score.ended).all())
-
 
 @dataclasses.dataclass(frozen=True)
-class Demonstrating(Player, Value):
+class Demonstrating(players.Player, Value):
     """A task's demonstrator at play, a step at a time. The attributes are as for `demonstrations`."""
 
     env: Task
@@ -146,7 +137,7 @@ class Demonstrating(Player, Value):
         state, step = self.env.reset(key, spawn)
         carry = self.demonstrator.begin(self.env.state_obs(state), Stream.STYLE.of(key))
         zeros, score = jnp.zeros(self.env.action_space.shape, jnp.float32), Score.at_reset(step)
-        return Progress(key, spawn, state, step, zeros, zeros, score, carry, zeros, jnp.bool(False), jnp.int32(0))
+        return Progress(key, state, zeros, step, score, spawn, zeros, carry, zeros, jnp.bool(False), jnp.int32(0))
 
     def step(self, last: Progress) -> Progress:
         """Take one world a step on. Past its episode's end it simply goes on."""
@@ -175,7 +166,7 @@ class Demonstrating(Player, Value):
             truncated=jnp.where(last.score.ended, last.step.truncated, truncated),
         )
         score = select(last.score.ended, last.score, dataclasses.replace(last.score.after(step), success=complete))
-        return Progress(last.key, last.spawn, state, step, action, label, score, carry, noise, succeeded, lingered)
+        return Progress(last.key, state, action, step, score, last.spawn, label, carry, noise, succeeded, lingered)
 
     def _clipped(self, action: ArrayLike) -> jax.Array:
         """Bring an action within bounds, unless it is not finite, which the task is to report as a fault."""
