@@ -133,7 +133,7 @@ def _check_outputs(args: argparse.Namespace, task: Task) -> None:
 def _films(args: argparse.Namespace, env: Task, label: str) -> list[Failures]:
     if not args.failures:
         return []
-    folder = args.failures / re.sub(r"\W+", "_", label).strip("_")[:100]
+    folder = args.failures / re.sub(r"[\W_]+", "_", label).strip("_")[:100]
     for earlier in folder.glob("seed_*.mp4"):  # they would pass for failures of this run
         earlier.unlink()
     return [Failures(env, folder, args.max_films)]
