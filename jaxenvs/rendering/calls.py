@@ -33,7 +33,7 @@ def pictures(
 
     def render(
         rows: wp.array2d[float],
-        rgb: wp.array4d[wp.uint8],
+        rgb: wp.array3d[wp.vec3ub],
         depths: wp.array3d[float],
         segments: wp.array3d[index],  # type: ignore[valid-type]
     ) -> None:
@@ -46,7 +46,7 @@ def pictures(
 
     def batch(rows: jax.Array) -> Any:
         whole, unused = (len(rows), *size), (1, 1, 1)
-        dims = {"rgb": (*whole, 3), "depths": whole if depth else unused, "segments": whole if segmentation else unused}
+        dims = {"rgb": whole, "depths": whole if depth else unused, "segments": whole if segmentation else unused}
         rgb, depths, segments = call(_padded(rows), output_dims=dims)
         return rgb, depths if depth else None, segments if segmentation else None
 

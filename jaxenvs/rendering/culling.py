@@ -85,7 +85,7 @@ def _extent(kind: int, size: wp.vec3) -> wp.vec3:
 @wp.func
 def _remoteness(g: Geometry, world: int, camera: int, geom: int) -> float:
     found = wp.length_sq(g.geom_xpos[world, geom] - g.cam_xpos[world, camera])
-    return wp.where(wp.isnan(found), 0.0, found)
+    return wp.where(found >= 0.0, found, 0.0)  # a NaN would give two shapes one slot
 
 
 @wp.kernel

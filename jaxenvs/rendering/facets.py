@@ -10,6 +10,7 @@ import numpy as np
 import warp as wp
 
 from jaxenvs.native import mjx_private
+from jaxenvs.rendering.meshes import longest_axis
 from jaxenvs.rendering.rays import Hit
 from jaxenvs.rendering.structs import table
 from jaxenvs.rendering.visual import BOX, PLANE, Visual
@@ -94,7 +95,7 @@ def find(surfaces: Surfaces, hit: Hit, point: wp.vec3, normal: wp.vec3, eye: wp.
                 own if surfaces.mesh_texcoordadr[hit.mesh] >= 0 else mjx_private.vertex_normal(own, normal)
             )
     elif surfaces.grids[hit.geom].cell[0] > 0.0:
-        grid, axis = surfaces.grids[hit.geom], int(wp.argmax(wp.abs(normal)))
+        grid, axis = surfaces.grids[hit.geom], longest_axis(normal)
         sides, shares, lowest = wp.mat33(), wp.vec2(), wp.vec3(point)
         for side in range(2):
             k = side + 1 if side >= axis else side

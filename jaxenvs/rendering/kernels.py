@@ -27,11 +27,13 @@ _OCCUPANCY = (CAST_BLOCK, 10)  # as MJX's own kernel has it for scenes with mesh
 _SAMPLE_X, _SAMPLE_Y = (wp.vec4(*offsets) for offsets in zip(*lenses.SAMPLES, strict=True))
 
 # Two samples lie across an edge if they differ by more than this many levels in some channel.
-_EDGE_CONTRAST = 32.0
+_EDGE_CONTRAST = 32
 
 # A cell is plain if its corners are on one geom, and differ by no more than this many levels and this share of depth.
 _PLAIN_CONTRAST = 6.0
 _PLAIN_SLOPE = 0.01
+
+_NORMAL_STEPS = 64.0  # normals that round alike are within a degree or so
 
 
 @wp.struct
@@ -49,6 +51,7 @@ class Sample:
     colour: wp.vec4ub  # the fourth channel says whether it differs from the backdrop
     depth: float
     geom: int
+    facing: int  # its normal, rounded, in a byte for each axis
 
 
 @wp.struct
@@ -59,6 +62,7 @@ class Canvas:
     chosen: wp.array3d[bool]
     cell: int  # the side, 1 or 2, of the squares of pixels that first get one ray between them
     tile_shift: int  # a tile's side is 2 to this power
+    skips_flat: bool  # whether one sample will do within a flat surface
 
 
 @wp.struct
@@ -71,7 +75,7 @@ class View:
     slots: wp.vec2i  # all that is not in the backdrop
     has_backdrop: bool
     samples: wp.array4d[Sample]  # by the set of lights whose shadow falls on it, and by sample, row and column
-    colour: wp.array2d[wp.vec4ub]
+    colour: wp.array2d[wp.vec3ub]
     tile_depths: wp.array2d[wp.vec2]  # the nearest and the farthest surface in each tile
 
 
@@ -135,6 +139,12 @@ def choose_tiles(g: Geometry, canvas: Canvas, view: View, sample: int, cells: Qu
                 cells.entries[start + i * columns + j] = _entry(canvas, world, y, x, 1 << sample)
 
 
+@wp.func
+def _is_flat(canvas: Canvas, first: Sample, geom: int, facing: int) -> bool:
+    """Return whether a sample may stand in for another on this geom and with this normal."""
+    return canvas.skips_flat and first.geom == geom and first.facing == facing
+
+
 @functools.cache
 def cast(kinds: tuple[int, ...], features: Features) -> wp.Kernel:
     """Return the kernel that casts the queued samples. With `blend`, a pixel's first stands in for all the others."""
@@ -143,8 +153,9 @@ def cast(kinds: tuple[int, ...], features: Features) -> wp.Kernel:
 
     @wp.func
     def look(
-        g: Geometry, palette: Palette, canvas: Canvas, view: View, world: int, y: int, x: int, sample: int
-    ) -> Sample:
+        g: Geometry, palette: Palette, canvas: Canvas, view: View, world: int, y: int, x: int, sample: int,
+        first: Sample,
+    ) -> Sample:  # fmt: skip
         lens, eye = zoomed(view.lens, view.camera_fov[world]), g.cam_xpos[world, view.camera]
         sight = _sight(lens, float(x) + _SAMPLE_X[sample], float(y) + _SAMPLE_Y[sample])
         far = view.samples[0, sample, y, x].depth if view.has_backdrop else g.zfar
@@ -155,11 +166,16 @@ def cast(kinds: tuple[int, ...], features: Features) -> wp.Kernel:
         hit = find(g, world, tile, view.slots, origin, direction, (far - g.znear) * stretch)
         depth = far if hit.geom < 0 else g.znear + hit.distance / stretch
         if depth < far or not view.has_backdrop:
+            rounded = wp.vec3i(_NORMAL_STEPS * hit.normal + wp.vec3(128.5))
+            facing = rounded[0] | rounded[1] << 8 | rounded[2] << 16
+            if first.colour[3] and _is_flat(canvas, first, hit.geom, facing):
+                return first
             centre = _sight(lens, float(x), float(y))
             across, up = centre + wp.vec3(1.0 / lens[0], 0.0, 0.0), centre + wp.vec3(0.0, 1.0 / lens[1], 0.0)
             sights = wp.matrix_from_rows(centre, across, up)
             colour = 255.0 * shade(g, palette, world, view.camera, tile, sights, origin, direction, hit)
-            return Sample(wp.vec4ub(wp.vec4(colour[0], colour[1], colour[2], 255.0) + wp.vec4(0.5)), depth, hit.geom)
+            levels = wp.vec4ub(wp.vec4(colour[0], colour[1], colour[2], 255.0) + wp.vec4(0.5))
+            return Sample(levels, depth, hit.geom, facing)
         dark = int(0)
         if wp.static(shadows):
             for light in range(g.shadow_lights.shape[1] if far < g.zfar else 0):
@@ -176,19 +192,20 @@ def cast(kinds: tuple[int, ...], features: Features) -> wp.Kernel:
     ) -> None:  # fmt: skip
         for index in range(first_thread + wp.tid(), queue.length[0], threads):
             world, y, x = _locate(canvas, queue.entries[index])
-            pixel = canvas.samples[world, y, x] if blend else Sample()
-            first = wp.vec4(pixel.colour)
-            mean, waiting = wp.vec4(first), queue.entries[index] & 15
+            first = canvas.samples[world, y, x] if blend else Sample()
+            mean, waiting = wp.vec4(first.colour), queue.entries[index] & 15
             while waiting:  # not a loop over all four, in which a GPU's threads would wait for each other's samples
-                sample = 0 if waiting & 1 else 1 if waiting & 2 else 2 if waiting & 4 else 3
-                waiting -= 1 << sample
-                seen = look(g, palette, canvas, view, world, y, x, sample)
+                sample = wp.bit_count(~waiting & (waiting - 1))
+                waiting &= waiting - 1
+                seen = look(g, palette, canvas, view, world, y, x, sample, first)
                 if blend:
-                    mean += 0.25 * (wp.vec4(seen.colour) - first)
-                    pixel.colour = wp.vec4ub(mean + wp.vec4(0.5))
+                    mean += 0.25 * (wp.vec4(seen.colour) - wp.vec4(first.colour))
                 else:
-                    pixel = seen
-            canvas.samples[world, y, x] = pixel
+                    canvas.samples[world, y, x] = seen
+            if blend:
+                canvas.samples[world, y, x] = Sample(
+                    wp.vec4ub(mean + wp.vec4(0.5)), first.depth, first.geom, first.facing
+                )
 
     return cast_samples
 
@@ -209,12 +226,12 @@ def _fill_plain_cell(canvas: Canvas, view: View, world: int, y: int, x: int) -> 
     if y + 2 >= canvas.samples.shape[1] or x + 2 >= canvas.samples.shape[2]:
         return False
     colours, depths, lowest, highest = wp.mat44(), wp.vec4(), wp.vec4(255.0), wp.vec4()
-    geom, smooth = canvas.samples[world, y, x].geom, bool(True)
+    first, smooth = canvas.samples[world, y, x], bool(True)
     for corner in range(4):
         seen = _first(canvas, view, world, y + (corner & 2), x + 2 * (corner & 1))
         colours[corner] = wp.vec4(seen.colour)
         depths[corner] = seen.depth
-        smooth = smooth and seen.geom == geom
+        smooth = smooth and seen.geom == first.geom
         lowest, highest = wp.min(lowest, colours[corner]), wp.max(highest, colours[corner])
     smooth = smooth and wp.max(highest - lowest) <= _PLAIN_CONTRAST
     if highest[3] > 0.0 and not (smooth and wp.max(depths) <= (1.0 + _PLAIN_SLOPE) * wp.min(depths)):
@@ -225,7 +242,7 @@ def _fill_plain_cell(canvas: Canvas, view: View, world: int, y: int, x: int) -> 
             down, right = 0.5 * float(pixel >> 1), 0.5 * float(pixel & 1)
             weights = wp.vec4((1.0 - down) * (1.0 - right), (1.0 - down) * right, down * (1.0 - right), down * right)
             colour = wp.vec4ub(weights @ colours + wp.vec4(0.5))
-            canvas.samples[world, row, column] = Sample(colour, wp.dot(weights, depths), geom)
+            canvas.samples[world, row, column] = Sample(colour, wp.dot(weights, depths), first.geom, first.facing)
         else:
             canvas.samples[world, row, column] = view.samples[0, 0, row, column]
     return True
@@ -244,13 +261,15 @@ def fill_cells(canvas: Canvas, view: View, cells: Queue, rest: Queue, threads: i
 
 
 @wp.func
-def _crosses_edge(canvas: Canvas, view: View, own: wp.vec4, world: int, y: int, x: int) -> bool:
+def _crosses_edge(canvas: Canvas, view: View, own: Sample, world: int, y: int, x: int) -> bool:
     """Return whether there is an edge between a pixel and this neighbour of it, other than the backdrop's own."""
     if y < 0 or x < 0 or x >= canvas.samples.shape[2]:
         return False
-    other = wp.vec4(_first(canvas, view, world, y, x).colour)
-    contrast = wp.abs(other - own)
-    return own[3] + other[3] > 0.0 and wp.max(contrast[0], wp.max(contrast[1], contrast[2])) > _EDGE_CONTRAST
+    other = _first(canvas, view, world, y, x)
+    if not (own.colour[3] | other.colour[3]) or _is_flat(canvas, own, other.geom, other.facing):
+        return False
+    contrast = wp.abs(wp.vec4i(other.colour) - wp.vec4i(own.colour))
+    return wp.max(contrast[0], wp.max(contrast[1], contrast[2])) > _EDGE_CONTRAST
 
 
 @wp.kernel
@@ -260,7 +279,7 @@ def find_edges(canvas: Canvas, view: View, cells: Queue, edges: Queue, threads: 
         world, top, left = _locate(canvas, cells.entries[index])
         for y in range(top, wp.min(top + canvas.cell, canvas.samples.shape[1])):
             for x in range(left, wp.min(left + canvas.cell, canvas.samples.shape[2])):
-                own = wp.vec4(canvas.samples[world, y, x].colour)
+                own = canvas.samples[world, y, x]
                 samples = 0b1110 if _crosses_edge(canvas, view, own, world, y - 1, x) else 0
                 samples |= 0b0100 if _crosses_edge(canvas, view, own, world, y, x - 1) else 0
                 samples |= 0b1010 if _crosses_edge(canvas, view, own, world, y, x + 1) else 0
@@ -268,30 +287,35 @@ def find_edges(canvas: Canvas, view: View, cells: Queue, edges: Queue, threads: 
                     edges.entries[wp.atomic_add(edges.length, 0, 1)] = _entry(canvas, world, y, x, samples)
 
 
+# In the last three, `lanes` threads share each row of pixels.
+
+
 @wp.kernel
-def resolve_colour(canvas: Canvas, view: View, rgb: wp.array4d[wp.uint8]) -> None:
+def resolve_colour(canvas: Canvas, view: View, lanes: int, rgb: wp.array3d[wp.vec3ub]) -> None:
     """Lay the pixels that differ over the backdrop."""
-    world, y, x = wp.tid()
-    colour = canvas.samples[world, y, x].colour if _is_chosen(canvas, world, y, x) else wp.vec4ub()
-    if not colour[3]:
-        colour = view.colour[y, x]
-    for channel in range(3):
-        rgb[world, y, x, channel] = colour[channel]
+    world, y, lane = wp.tid()
+    for x in range(lane, rgb.shape[2], lanes):
+        colour = canvas.samples[world, y, x].colour if _is_chosen(canvas, world, y, x) else wp.vec4ub()
+        rgb[world, y, x] = wp.vec3ub(colour[0], colour[1], colour[2]) if colour[3] else view.colour[y, x]
 
 
 @wp.kernel
-def resolve_depth(canvas: Canvas, view: View, depth: wp.array3d[float]) -> None:
+def resolve_depth(canvas: Canvas, view: View, lanes: int, depth: wp.array3d[float]) -> None:
     """Lay the chosen tiles' depths over the backdrop's."""
-    world, y, x = wp.tid()
-    depth[world, y, x] = _first(canvas, view, world, y, x).depth
+    world, y, lane = wp.tid()
+    for x in range(lane, depth.shape[2], lanes):
+        depth[world, y, x] = _first(canvas, view, world, y, x).depth
 
 
 @wp.kernel
-def resolve_segments(canvas: Canvas, view: View, geom_segment: wp.array[int], segments: wp.array3d[Any]) -> None:
+def resolve_segments(
+    canvas: Canvas, view: View, lanes: int, geom_segment: wp.array[int], segments: wp.array3d[Any]
+) -> None:
     """Lay the chosen tiles' segments over the backdrop's."""
-    world, y, x = wp.tid()
-    geom = _first(canvas, view, world, y, x).geom
-    segments[world, y, x] = segments.dtype(geom_segment[geom] if geom >= 0 else 0)
+    world, y, lane = wp.tid()
+    for x in range(lane, segments.shape[2], lanes):
+        geom = _first(canvas, view, world, y, x).geom
+        segments[world, y, x] = segments.dtype(geom_segment[geom] if geom >= 0 else 0)
 
 
 for _index in (wp.uint8, wp.int32):  # declared now, or the module would be compiled again for each

@@ -41,6 +41,13 @@ def _wide(corners: bytes) -> wp.array:
     return wp.array(wide_trees.build(np.frombuffer(corners, np.float32).reshape(-1, 3, 3)), device="cpu")
 
 
+@wp.func
+def longest_axis(vector: wp.vec3) -> int:
+    """Return the index of the entry that is farthest from 0. On a CPU `wp.argmax` calls a library for each entry."""
+    size = wp.abs(vector)
+    return wp.where(size[2] > wp.max(size[0], size[1]), 2, wp.where(size[1] > size[0], 1, 0))
+
+
 @wp.func_native("#ifdef __CUDA_ARCH__\nreturn true;\n#else\nreturn false;\n#endif\n")
 def _on_gpu() -> bool: ...
 
@@ -70,7 +77,8 @@ def cast(
     if _on_gpu():
         distance, normal, u, v, face = cast_binary(trees, tree, pos, turn, origin, direction, reach, first_hit)
         return distance, normal, u, v, face
-    found = wide_trees.walk(trees[tree], (origin - pos) @ turn, direction @ turn, reach, first_hit)
+    along = direction @ turn
+    found = wide_trees.walk(trees[tree], (origin - pos) @ turn, along, longest_axis(along), reach, first_hit)
     if first_hit or found[0, 0] < 0.0:
         return found[0, 0], wp.vec3(), 0.0, 0.0, -1
     outward = wp.normalize(turn @ wp.vec3(found[1, 0], found[1, 1], found[1, 2]))

@@ -4,6 +4,8 @@
 
 import warp as wp
 
+from jaxenvs.rendering.meshes import longest_axis
+
 Pattern = wp.types.vector(6, float)
 """A row of `Appearance.texture`."""
 
@@ -44,7 +46,7 @@ def share(pattern: Pattern, point: wp.vec3, normal: wp.vec3, blur: float) -> flo
     """
     if pattern[3] == 0.0:
         return 0.0
-    axis = int(wp.argmax(wp.abs(normal)))
+    axis = longest_axis(normal)
     x, y = point[(axis + 1) % 3] / pattern[4], point[(axis + 2) % 3] / pattern[4]
     kind = wp.min(int(pattern[5] * float(_KINDS)), _KINDS - 1)
     slope = 2.0 * (pattern[5] * float(_KINDS) - float(kind)) - 1.0  # the tangent of half of the pattern's turn

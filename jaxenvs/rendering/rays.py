@@ -115,7 +115,7 @@ def search(kinds: tuple[int, ...], first_hit: bool) -> wp.Function:
     ray_primitive = mjx_private.make_ray_primitive(kinds)
     triangles = not _TRIANGULATED.isdisjoint(map(mujoco.mjtGeom, kinds))
 
-    @wp.func
+    @wp.func(inline=True)  # or each call would copy all of `g`
     def find(
         g: Geometry, world: int, cell: int, slots: wp.vec2i, origin: wp.vec3, direction: wp.vec3, reach: float
     ) -> Hit:

@@ -34,8 +34,9 @@ from jaxenvs.rendering.visual import Visual
 # From this height on a pixel is finer than a robot's thin parts, so rays two pixels apart miss none of them.
 _FINE_HEIGHT = 360
 
-# A backdrop is kept for each set of lights whose shadow may fall on it.
+# A backdrop has four samples a pixel for each set of lights whose shadow may fall on it. Beyond these there is none.
 _MOST_BACKDROP_SHADOWS = 2
+_MOST_BACKDROP_SAMPLES = 2**24
 
 _GPU_THREADS = 2**19
 
@@ -60,6 +61,8 @@ class Renderer:
         self.canvas.cell, self.canvas.tile_shift, self.tiles = _tiling(size)
         if self.shading.features.rich:  # a texture may have detail between rays that are two pixels apart
             self.canvas.cell = 1
+        else:  # patterns smooth their own edges, and would otherwise put one in most pixels
+            self.canvas.skips_flat = "texture" in given or not self.shading.features.shadows
         self.canvas.samples = wp.empty((count, *size), dtype=Sample)
         self.canvas.chosen = wp.empty((count, *self.tiles), dtype=bool)
         self.cells, self.pixels = Queue(), Queue()
@@ -99,12 +102,13 @@ class Renderer:
         self.poses.put(rows)
         for stage in stages:
             stage()
-        shape = self.canvas.samples.shape
-        wp.launch(kernels.resolve_colour, shape, [self.canvas, view, rgb])
+        lanes = self.size[1] if self.on_gpu else 1
+        dim, inputs = (self.count, self.size[0], lanes), [self.canvas, view, lanes]
+        wp.launch(kernels.resolve_colour, dim, [*inputs, rgb])
         if depth is not None:
-            wp.launch(kernels.resolve_depth, shape, [self.canvas, view, depth])
+            wp.launch(kernels.resolve_depth, dim, [*inputs, depth])
         if segments is not None:
-            wp.launch(kernels.resolve_segments, shape, [self.canvas, view, self.geom_segment, segments])
+            wp.launch(kernels.resolve_segments, dim, [*inputs, self.geom_segment, segments])
 
     def _set_up(self, camera: str) -> tuple[View, list[Callable[[], None]]]:
         """Return a camera's view, and the stages of a frame."""
@@ -112,7 +116,8 @@ class Renderer:
         view.camera, view.lens = model.camera(camera).id, wp.vec4(*intrinsics(model, camera, self.size))
         view.camera_fov, view.slots = self.poses.camera_fov, self.geometry.slots
         alike = self.visual.is_still(camera) and {*AIMING, *COLOURING}.isdisjoint(self.given)
-        if alike and self.lights <= _MOST_BACKDROP_SHADOWS:
+        samples = 4 * math.prod(self.size) * 2**self.lights
+        if alike and self.lights <= _MOST_BACKDROP_SHADOWS and samples <= _MOST_BACKDROP_SAMPLES:
             self._paint_backdrop(view)
 
         def begin() -> None:
@@ -182,7 +187,7 @@ class Renderer:
             samples[empty.dark, sample] = self.canvas.samples[0].numpy()
         samples["colour"][0, ..., 3] = 0
         view.samples = wp.array(samples, dtype=Sample)
-        view.colour = wp.array((samples["colour"][0].mean(axis=0) + 0.5).astype(np.uint8), dtype=wp.vec4ub)
+        view.colour = wp.array((samples["colour"][0, ..., :3].mean(axis=0) + 0.5).astype(np.uint8), dtype=wp.vec3ub)
         view.tile_depths = wp.array(self._tile_depths(samples["depth"][0, 0]), dtype=wp.vec2)
         view.slots, view.has_backdrop = wp.vec2i(0, self.shapes.movers), True
 

@@ -12,6 +12,7 @@ from mujoco.mjx.third_party.mujoco_warp import GeomType
 
 from jaxenvs.native import mjx_private
 from jaxenvs.rendering.facets import Facet, Surfaces
+from jaxenvs.rendering.meshes import longest_axis
 from jaxenvs.rendering.rays import Hit
 from jaxenvs.rendering.structs import table
 from jaxenvs.rendering.visual import Visual
@@ -129,7 +130,7 @@ def _filter(textures: Textures, mipmaps: Mipmaps, place: wp.vec3, texels: float)
 @wp.func
 def of_cube(textures: Textures, texture: int, directions: wp.mat33) -> wp.vec4:
     """Return a skybox's colour in a pixel. The rows are the directions of its centre and of two neighbours'."""
-    axis = int(wp.argmax(wp.abs(directions[0])))
+    axis = longest_axis(directions[0])
     on_face = wp.mat33()
     for pixel in range(3):
         on_face[pixel] = directions[pixel] / wp.max(wp.abs(directions[pixel, axis]), 1.0e-9)

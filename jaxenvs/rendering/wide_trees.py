@@ -29,7 +29,7 @@ auto bits = [](ints lanes) { return __builtin_bit_cast(unsigned char, __builtin_
 const floats* rows = (const floats*)tree;
 
 // The triangle test is that of Woop, Benthin and Wald, as in Warp. It leaves no crack between neighbours.
-const int z = wp::argmax(wp::abs(direction)), swap = direction[z] < 0.0f;
+const int z = longest, swap = direction[z] < 0.0f;
 const int x = (z + 1 + swap) % 3, y = (z + 2 - swap) % 3;
 const float shear_z = 1.0f / direction[z], shear_x = direction[x] * shear_z, shear_y = direction[y] * shear_z;
 float inverse[3];
@@ -117,8 +117,11 @@ _Found = wp.types.matrix((2, 4), float)
 
 
 @wp.func_native(_WALK)
-def walk(tree: wp.uint64, origin: wp.vec3, direction: wp.vec3, reach: float, first_hit: bool) -> _Found:
-    """Return the rows (distance, two corners' weights, triangle) and (normal, 0). For a miss all are -1."""
+def walk(tree: wp.uint64, origin: wp.vec3, direction: wp.vec3, longest: int, reach: float, first_hit: bool) -> _Found:
+    """Return the rows (distance, two corners' weights, triangle) and (normal, 0). For a miss all are -1.
+
+    `longest` is the axis along which the ray moves most.
+    """
 
 
 def build(triangles: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ def compile_all(folder):
     ):
         env = jaxenvs.make(task)
         engine_mjx._recorded(env.scene, (), env.scene.substeps, True, 64)
-        qpos, images = wp.zeros((1, seen.model.nq)), (wp.zeros((1, *size, 3), dtype=wp.uint8), wp.zeros((1, *size)))
+        qpos, images = wp.zeros((1, seen.model.nq)), (wp.zeros((1, *size), dtype=wp.vec3ub), wp.zeros((1, *size)))
         renderer.Renderer(seen, size, 1, ("qpos",)).draw(env.cameras[0], qpos, *images, None)
     with mock.patch.object(mjw, "forward"):  # only the sensors' kernels are of a new kind
         engine_mjx.Batch(test_sensors.scene(), (), True, 64).finish()
