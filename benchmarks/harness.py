@@ -24,13 +24,13 @@ REHEARSAL = 0.0
 """The budget with which a benchmark only compiles and calls everything once."""
 
 
-def time_call(call: Callable[[], Any], budget: float = 2.0) -> float:
+def time_call(call: Callable[[], Any], budget: float = 2.0, clock: Callable[[], float] = time.perf_counter) -> float:
     """Call once to compile, then again for about `budget` seconds and at least twice. Return the median seconds."""
 
     def once() -> float:
-        start = time.perf_counter()
+        start = clock()
         jax.block_until_ready(call())
-        return time.perf_counter() - start
+        return clock() - start
 
     first, later = once(), list[float]()
     while budget != REHEARSAL and (len(later) < 2 or sum(later) < budget):

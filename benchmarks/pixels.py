@@ -4,10 +4,13 @@
 
 Frames show states from all through the expert's episodes, at each task's own size. The stock ray caster draws the
 untouched scene with shadows: with one sample a pixel, which is its fastest, and with four, which smooths edges as the
-references and we do. The reference packages run under OSMesa, in environments that uv builds from tests/recorders/.
+references and we do. On a CPU it uses one core and we use all, so `core_for_core` compares CPU time, not waiting time.
+The randomized frames differ in all that cameras see. The reference packages run under OSMesa, in environments that uv builds from tests/recorders/.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import functools
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -25,6 +28,7 @@ from jaxenvs.native.warp_graphs import record
 EPISODES = 8
 REFERENCE_STEPS = 40
 TASKS = ("aloha_transfer_cube", "aloha_insertion", "xarm_lift", "pusht")
+EVERYTHING = dict.fromkeys(("color", "texture", "light", "camera", "size"), True)
 
 
 def default_worlds(task: str) -> list[int]:
@@ -46,8 +50,12 @@ def moments(env: Any, episodes: workloads.Episodes) -> tuple[Any, np.ndarray]:
     return jax.tree.map(lambda leaf: np.concatenate(np.asarray(leaf))[order], (states, episodes.action))
 
 
-def time_stock(env: Any, states: Any, samples_per_side: int, budget: float) -> float:
-    """Return the seconds that `mujoco_warp` itself takes, as one graph and without JAX, which is its best case."""
+def batch(tree: Any, worlds: int) -> Any:
+    return jax.device_put(jax.tree.map(lambda leaf: leaf[np.arange(worlds) % len(leaf)], tree))
+
+
+def stock_frame(env: Any, states: Any, samples_per_side: int) -> Callable[[], Any]:
+    """Return the call of `mujoco_warp` itself, as one graph and without JAX, which is its best case."""
     physics = states.world.physics
     host, worlds = env.robot.load().compile(), len(physics.qpos)
     model, data = mjw.put_model(host), mjw.make_data(host, nworld=worlds, naconmax=0, njmax=0)
@@ -62,7 +70,32 @@ def time_stock(env: Any, states: Any, samples_per_side: int, budget: float) -> f
         mjw.render(model, data, context)
 
     replay = record(render)
-    return harness.time_call(lambda: (replay(), wp.synchronize_device()), budget)
+    return lambda: (replay(), wp.synchronize_device(), model, data, context)[0]  # the graph points into these
+
+
+def compare_frames(
+    frames: Mapping[str, Callable[[], Any]], stock: Mapping[int, Callable[[], Any]], worlds: int, budget: float
+) -> Iterator[harness.Row]:
+    """Time our kinds of frame, and the stock ray caster's by its samples a pixel. Ours are held to its one sample."""
+    clocks = {"over_stock": time.perf_counter} | (
+        {} if machine.on_nvidia_gpu() else {"core_for_core": time.process_time}
+    )
+
+    def rates(call: Callable[[], Any]) -> dict[str, float]:
+        return {name: worlds / harness.time_call(call, budget / len(clocks), clock) for name, clock in clocks.items()}
+
+    ours, theirs = ({key: rates(call) for key, call in calls.items()} for calls in (frames, stock))
+    for what, own in ours.items():
+        ratios = {name: own[name] / theirs[1][name] for name in clocks if theirs}
+        yield {"what": what, "per_second": own["over_stock"], **ratios}
+    for samples, own in theirs.items():
+        rate = own["over_stock"]
+        yield {
+            "what": "stock frame",
+            "samples": samples,
+            "per_second": rate,
+            "ours_over_it": ours["our frame"]["over_stock"] / rate,
+        }
 
 
 def time_reference(task: str, actions: np.ndarray) -> float:
@@ -88,33 +121,35 @@ def gymnasium_step(task: str, worlds: int) -> Callable[[np.ndarray], Any]:
 BRIDGES = {"torch": torch_step, "gymnasium": gymnasium_step}
 
 
-def measure(task: str, batches: Sequence[int], reference: bool, budget: float) -> Iterator[harness.Row]:
+def measure(
+    task: str, batches: Sequence[int], reference: bool, budget: float, steps: bool = True
+) -> Iterator[harness.Row]:
     env = jaxenvs.make(task, obs_type="pixels_agent_pos")
-    episodes = workloads.record(task, "expert", range(EPISODES))
-    everything, baseline = moments(env, episodes), None
-    render, step = jax.jit(jax.vmap(env.render)), jax.jit(jax.vmap(env.step))
+    episodes, has_peer = workloads.record(task, "expert", range(EPISODES)), isinstance(env, jaxenvs.RobotTask)
+    envs = {"our frame": env} | ({"randomized frame": jaxenvs.make(task, randomize=EVERYTHING)} if has_peer else {})
+    found = {what: (jax.jit(jax.vmap(each.render)), moments(each, episodes)) for what, each in envs.items()}
+    step, baseline = jax.jit(jax.vmap(env.step)), None
 
     def rate(worlds: int, call: Callable[..., Any], *inputs: Any) -> float:
         return worlds / harness.time_call(lambda: call(*inputs), budget)
 
-    if reference:
+    if reference and steps:
         baseline = 1 / time_reference(task, episodes.action[0, :REFERENCE_STEPS])
         yield {"task": task, "worlds": 1, "what": "reference step", "per_second": baseline}
     for worlds in batches:
-        chosen = np.arange(worlds) % len(everything[1])
-        states, actions = jax.device_put(jax.tree.map(lambda leaf, chosen=chosen: leaf[chosen], everything))
-        case = {"task": task, "worlds": worlds}
-        steps, frames = rate(worlds, step, states, actions), rate(worlds, render, states)
-        ratio = {"over_reference": steps / baseline} if baseline else {}
-        yield case | {"what": "our step", "per_second": steps, **ratio}
-        yield case | {"what": "our frame", "per_second": frames}
-        for side in () if task == "pusht" else (1, 2):
-            stock = worlds / time_stock(env, states, side, budget)
-            figures = {"samples": side**2, "per_second": stock, "ours_over_it": frames / stock}
-            yield case | {"what": "stock frame", **figures}
-        for name, stepping in BRIDGES.items():
-            through = rate(worlds, stepping(task, worlds), np.asarray(actions))
-            yield case | {"what": f"{name} step", "per_second": through}
+        case, (states, actions) = {"task": task, "worlds": worlds}, batch(found["our frame"][1], worlds)
+        frames = {what: functools.partial(render, batch(seen[0], worlds)) for what, (render, seen) in found.items()}
+        sides = (1, 2) if steps else (1,)
+        stock = {side**2: stock_frame(env, states, side) for side in sides if has_peer}
+        yield from (case | row for row in compare_frames(frames, stock, worlds, budget))
+        del stock
+        if steps:
+            ours = rate(worlds, step, states, actions)
+            ratio = {"over_reference": ours / baseline} if baseline else {}
+            yield case | {"what": "our step", "per_second": ours, **ratio}
+            for name, stepping in BRIDGES.items():
+                through = rate(worlds, stepping(task, worlds), np.asarray(actions))
+                yield case | {"what": f"{name} step", "per_second": through}
 
 
 def main() -> None:
@@ -122,10 +157,12 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--worlds", nargs="+", type=int, help="default: sizes that suit the device and the task")
     parser.add_argument("--no-reference", action="store_true", help="leave out the reference packages")
+    parser.add_argument("--frames-only", action="store_true", help="time no steps, and the stock with one sample only")
     args = parser.parse_args()
     report = harness.Report(args.out)
     for task in args.tasks:
-        for row in measure(task, args.worlds or default_worlds(task), not args.no_reference, budget=2):
+        batches = args.worlds or default_worlds(task)
+        for row in measure(task, batches, not args.no_reference, budget=2, steps=not args.frames_only):
             report.add(**row)
 
 

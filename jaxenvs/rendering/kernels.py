@@ -203,9 +203,7 @@ def cast(kinds: tuple[int, ...], features: Features) -> wp.Kernel:
                 else:
                     canvas.samples[world, y, x] = seen
             if blend:
-                canvas.samples[world, y, x] = Sample(
-                    wp.vec4ub(mean + wp.vec4(0.5)), first.depth, first.geom, first.facing
-                )
+                canvas.samples[world, y, x].colour = wp.vec4ub(mean + wp.vec4(0.5))
 
     return cast_samples
 
