@@ -5,7 +5,9 @@
 Frames show states from all through the expert's episodes, at each task's own size. The stock ray caster draws the
 untouched scene with shadows: with one sample a pixel, which is its fastest, and with four, which smooths edges as the
 references and we do. On a CPU it uses one core and we use all, so `core_for_core` compares CPU time, not waiting time.
-The randomized frames differ in all that cameras see. The reference packages run under OSMesa, in environments that uv builds from tests/recorders/.
+The randomized frames differ in all that cameras see.
+
+The reference packages run under OSMesa, in environments that uv builds from tests/recorders/.
 """
 
 import functools

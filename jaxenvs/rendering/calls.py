@@ -1,7 +1,7 @@
 """The renderer's calls from JAX into Warp. Each takes the worlds' rows, and works through a large batch in parts."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -37,10 +37,9 @@ def pictures(
         depths: wp.array3d[float],
         segments: wp.array3d[index],  # type: ignore[valid-type]
     ) -> None:
-        for part in _parts(len(rows), min(fitting, _MOST_WORLDS)):
-            used = _renderers(visual, size, part.stop - part.start, given)
-            asked = depths[part] if depth else None, segments[part] if segmentation else None
-            used.draw(camera, rows[part], rgb[part], *asked)
+        arrays = rows, rgb, depths if depth else None, segments if segmentation else None
+        for part in _parts(arrays, min(fitting, _MOST_WORLDS)):
+            _renderers(visual, size, len(part[0]), given).draw(camera, *part)
 
     call = jax_function(render, num_outputs=3)
 
@@ -58,20 +57,21 @@ def matrices(visual: Visual, camera: str, size: Size, given: tuple[str, ...]) ->
     index, lens = visual.model.camera(camera).id, wp.vec4(*intrinsics(visual.model, camera, size))
 
     def locate(rows: wp.array2d[float], inner: wp.array[wp.mat33], outer: wp.array[wp.mat44]) -> None:
-        for part in _parts(len(rows), _MOST_WORLDS):
-            _poses(visual, part.stop - part.start, given).matrices(rows[part], index, lens, inner[part], outer[part])
+        for part in _parts((rows, inner, outer), _MOST_WORLDS):
+            _poses(visual, len(part[0]), given).matrices(index, lens, *part)
 
     call = jax_function(locate, num_outputs=2)
     return lambda rows: tuple(call(_padded(rows), output_dims=len(rows)))
 
 
-def _parts(count: int, most: int) -> Iterator[slice]:
-    """Yield slices of one length that cover a batch. The last may overlap."""
+def _parts(arrays: Sequence[Any], most: int) -> Iterator[Sequence[Any]]:
+    """Yield the slices of a batch's arrays, of which some may be None. All have one length, so the last may overlap."""
+    count = len(arrays[0])
     worlds = math.ceil(count / math.ceil(count / most))
     for start in (*range(0, count - worlds, worlds), count - worlds):
-        yield slice(start, start + worlds)
+        yield [array if array is None or worlds == count else array[start : start + worlds] for array in arrays]
 
 
 def _padded(rows: jax.Array) -> jax.Array:
-    """Return rows that are not empty even if a scene has no joint, since Warp cannot slice an empty array."""
+    """Return rows that are not empty even if a scene has no joint, which Warp could neither slice nor copy."""
     return rows if rows.shape[1] else jnp.zeros((len(rows), 1), rows.dtype)

@@ -33,7 +33,8 @@ class Poses:
 
     def __init__(self, visual: Visual, count: int, given: tuple[str, ...]) -> None:
         host, shapes = visual.model, inputs.shapes(visual)
-        self.widths = {name: math.prod(shapes[name]) for name in given}
+        self.widths = {name: math.prod(shapes[name]) for name in given if all(shapes[name])}
+        self.rows = wp.zeros((count, max(sum(self.widths.values()), 1)), dtype=float)
         offsets = _resized_offsets(host) if "size" in given else {}
         by_world = [*offsets, "geom_size"] if visual.strands else offsets
         self.model = mjw.put_model(host, batch_sizes=dict.fromkeys(by_world, count))
@@ -52,17 +53,16 @@ class Poses:
             self.resized.append(_resizing(offsets["geom_pos"], np.ones((host.ngeom, 1)), self.geom_scale))
 
     def put(self, rows: wp.array) -> None:
-        """Copy the worlds' rows to where `update` and the shader read them."""
-        start = 0
-        for name, width in self.widths.items():
-            if width:
-                target = wp.array(ptr=self.targets[name].ptr, dtype=float, shape=(len(rows), width))
-                wp.copy(target, rows if width == rows.shape[1] else rows[:, start : start + width])
-            start += width
+        """Copy the worlds' rows to where `update` reads them."""
+        wp.copy(self.rows, rows)
 
     def update(self) -> None:
         """Follow the rows. It allocates nothing, so a graph can hold it."""
-        model, data = self.model, self.data
+        model, data, start = self.model, self.data, 0
+        for name, width in self.widths.items():
+            target = wp.array(ptr=self.targets[name].ptr, dtype=float, shape=(data.nworld, width))
+            wp.launch(_copy_columns, target.shape, [self.rows, start, target])
+            start += width
         for where, lengths, resized in self.resized:
             wp.launch(_resize, resized.shape, [self.size, where, lengths, resized])
         mjw.kinematics(model, data)
@@ -74,11 +74,10 @@ class Poses:
             moves = [self.camera_shift, self.camera_turn]
             wp.launch(_move_cameras, data.cam_xpos.shape, [*moves, data.cam_xpos, data.cam_xmat])
 
-    def matrices(self, rows: wp.array, camera: int, lens: wp.vec4, intrinsics: wp.array, poses: wp.array) -> None:
+    def matrices(self, camera: int, lens: wp.vec4, rows: wp.array, intrinsics: wp.array, poses: wp.array) -> None:
         """Write a camera's matrices in the worlds of these rows."""
-        replay = self._replay
         self.put(rows)
-        replay()
+        self._replay()
         cameras = [self.data.cam_xpos, self.data.cam_xmat, self.camera_fov]
         wp.launch(_write_matrices, len(rows), [*cameras, camera, lens, intrinsics, poses])
 
@@ -95,6 +94,12 @@ def _resized_offsets(model: mujoco.MjModel) -> dict[str, np.ndarray]:
     for kind in ("jnt", "geom", "site", "cam", "light"):
         rows[f"{kind}_pos"] = bodies[getattr(model, f"{kind}_bodyid")]
     return {name: where for name, where in rows.items() if where.any()}
+
+
+@wp.kernel
+def _copy_columns(rows: wp.array2d[float], start: int, target: wp.array2d[float]) -> None:
+    world, column = wp.tid()
+    target[world, column] = rows[world, start + column]
 
 
 def _resizing(where: np.ndarray, lengths: np.ndarray, target: wp.array) -> tuple[wp.array, wp.array, wp.array]:

@@ -41,7 +41,7 @@ _MOST_BACKDROP_SAMPLES = 2**24
 _GPU_THREADS = 2**19
 
 # Warp runs a kernel on one CPU core, so there the rays are shared out. Fewer pixels than this are not worth a thread.
-_LEAST_SHARE = 256
+_LEAST_SHARE = 2048
 _CPU_THREADS = concurrent.futures.ThreadPoolExecutor(usable_cores(), "jaxenvs-rays")
 
 _shapes = ScratchCache(Shapes, capacity=6)
@@ -95,11 +95,11 @@ class Renderer:
         self, camera: str, rows: wp.array, rgb: wp.array, depth: wp.array | None, segments: wp.array | None
     ) -> None:
         """Write a camera's pictures of the worlds of these rows."""
+        self.poses.put(rows)
         if camera not in self.cameras:
             with setting_up():
                 self.cameras[camera] = self._set_up(camera)
         view, stages = self.cameras[camera]
-        self.poses.put(rows)
         for stage in stages:
             stage()
         lanes = self.size[1] if self.on_gpu else 1

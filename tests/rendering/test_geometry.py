@@ -21,7 +21,7 @@ SCENE = """
   <statistic extent="2"/>
   <asset><mesh name="wedge" vertex="0 0 0  .2 0 0  0 .15 0  .05 .05 .2" scale="{s} {s} {s}"/></asset>
   <worldbody>
-    <light type="directional" dir="0.3 0.2 -1"/>
+    <light type="directional" pos="0 0 2" dir="0.3 0.2 -1"/>
     <camera name="still" pos="0 -1 1" euler="45 0 0" fovy="50"/>
     <camera name="lens" pos="0 -1 1" euler="45 0 0" resolution="8 5" sensorsize="4 2" focal="3 2.5" principal=".3 -.2"/>
     <camera name="plan" pos="0 0 2" projection="orthographic"/>
@@ -144,6 +144,18 @@ def test_each_world_has_its_own_inputs_and_the_same_bits_in_any_batch(monkeypatc
     together = jax.jit(jax.vmap(jax.vmap(world)))(qpos.reshape(2, 2, -1), shares.reshape(2, 2))
     for index, place in enumerate(np.ndindex(2, 2)):
         assert_same_bits(pick(together, place), alone[index])
+
+
+def test_scratch_space_is_bounded_in_bytes(monkeypatch):
+    size, made = (200, 300), []
+    monkeypatch.setattr(calls, "_MOST_BYTES", 2**22)
+    monkeypatch.setattr(
+        calls, "_renderers", calls.ScratchCache(lambda *key: made.append(calls.Renderer(*key)) or made[-1], 6)
+    )
+    jax.block_until_ready(jax.vmap(lambda qpos: rendering.draw(visual(), qpos, "wrist", size))(poses(7)))
+    (used,) = made
+    arrays = used.canvas.samples, used.cells.entries, used.pixels.entries, used.culling.marks, used.culling.placed
+    assert 2**21 < sum(array.capacity for array in arrays) <= 2**22
 
 
 def test_depth_and_masks_are_left_out_unless_asked_for_and_change_no_colour():

@@ -62,3 +62,10 @@ def test_sharing_rays_between_pixels_changes_little(monkeypatch, camera):
     exact, _ = pictures(*scene)
     assert 0 < np.square(np.float64(ours.rgb) - exact.rgb).mean() < 0.5
     assert np.isclose(ours.depth, exact.depth, rtol=0.005).mean() > 0.999
+
+
+def test_one_sample_within_a_flat_surface_changes_little(monkeypatch):
+    scene = (monkeypatch, visual("xarm_peg_in_box"), "camera0", (84, 84), 8)
+    ours, _ = pictures(*scene)
+    exact, _ = pictures(*scene, lambda used: setattr(used.canvas, "skips_flat", False))
+    assert 0 < np.square(np.float64(ours.rgb) - exact.rgb).mean() < 0.1
