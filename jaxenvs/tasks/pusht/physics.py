@@ -71,7 +71,7 @@ def step(world: World, target: jax.Array, block: scene.Block) -> World:
     Chipmunk moves the bodies and then solves their contacts for the next move. Solving first and then moving is the
     same sequence, and takes over the substep that the reference spends at reset on a start that overlaps.
     """
-    bare = world._replace(**dict.fromkeys(world.sampled))
+    bare = world._replace(goal_pose=None, color=None)
     return one_world(functools.partial(_step, block))(bare, target)._replace(**world.sampled)
 
 

@@ -103,7 +103,7 @@ class PushT(Task):
         return scene.Block((x, y - scene.GRAVITY_Y), self.damping or 0)
 
     @property
-    def demonstrator(self) -> Demonstrator:  # type: ignore[override]
+    def demonstrator(self) -> Demonstrator:
         return demonstrator(self.success_threshold)
 
     @functools.cached_property
