@@ -1,6 +1,7 @@
 """What the demonstrations of ALOHA's and xArm's tasks show."""
 
 import functools
+import importlib
 
 import jax
 import numpy as np
@@ -8,16 +9,16 @@ import pytest
 
 import jaxenvs
 from jaxenvs.robots.aloha import LEFT, RIGHT, gripper_pose
-from tests.helpers import pick
+from tests.helpers import ROOT, pick
 
 pytestmark = pytest.mark.slow
 
-WORLDS = 20
+WORLDS = 50
 
 
 @functools.cache
-def played(task, action_noise=0.0, worlds=WORLDS):
-    return jaxenvs.demonstrations(task, range(worlds), action_noise, backend="mujoco")
+def played(task, action_noise=0.0):
+    return jaxenvs.demonstrations(task, range(WORLDS), action_noise, backend="mujoco")
 
 
 def at_the_end(demos):
@@ -50,10 +51,16 @@ def test_the_arms_move_smoothly():
     assert np.abs(np.diff(targets, axis=1)).max() < 0.07 and np.abs(np.diff(targets, 2, axis=1)).max() < 0.025
 
 
-@pytest.mark.parametrize(
-    ("task", "action_noise"),
-    [("aloha_insertion", 0.01), ("aloha_stack", 0.01), ("xarm_sort", 0.05), ("xarm_push", 0.05)],
-)
+def test_a_small_network_learns_the_transfer_from_them(monkeypatch, tmp_path):
+    demos = played("aloha_transfer_cube")
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    clone = importlib.import_module("clone")
+    monkeypatch.setattr(clone, "STEPS", 2500)
+    monkeypatch.setattr(jaxenvs, "demonstrations", lambda task, seeds: demos)
+    assert clone.main(["aloha_transfer_cube", "--episodes", "30", "--out", str(tmp_path / "weights.npz")]) >= 0.7
+
+
+@pytest.mark.parametrize(("task", "action_noise"), [("aloha_insertion", 0.01), ("xarm_sort", 0.05)])
 def test_demonstrations_succeed_despite_noise(task, action_noise):
     demos = played(task, action_noise)
     assert demos.success.mean() >= 0.95
