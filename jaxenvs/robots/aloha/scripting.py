@@ -53,7 +53,7 @@ class Arm:
         """Return how far a point is from between the fingers."""
         return norm(position - self.pose.position)
 
-    def holds(self, position: jax.Array, width: float) -> jax.Array:
+    def holds(self, position: jax.Array, width: float | jax.Array) -> jax.Array:
         """Return whether the fingers have closed on the object at `position`."""
         return (self.distance(position) < 0.025) & (self.joints[6] < width + 0.03)
 

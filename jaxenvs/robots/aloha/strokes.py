@@ -72,9 +72,9 @@ Script = Callable[[Style, Observation, Hand, Hand], Sequence[Sequence[Stroke]]]
 
 
 class _Motion(NamedTuple):
-    """An arm's stroke: its index, the share that is made, and the joint targets at its start and now."""
+    """An arm's current stroke, the share of it that is made, and the joint targets at its start and now."""
 
-    index: jax.Array
+    stroke: jax.Array
     share: jax.Array
     start: jax.Array
     targets: jax.Array
@@ -101,9 +101,9 @@ def demonstrator(
         style, slowness, motions, _ = carry
         joints = jnp.stack([obs["agent_pos"].reshape(2, 7), motions.start])
         poses = jax.vmap(jax.vmap(_gripper_pose), (None, 0))(_SIDES, joints)
-        hands = [Hand(*poses[:, arm], motions.index[arm] + motions.share[arm]) for arm in range(2)]
+        hands = [Hand(poses[0, arm], poses[1, arm], motions.stroke[arm] + motions.share[arm]) for arm in range(2)]
         scripts = script(style, obs, *hands)
-        strokes = _stacked([_current(scripts[arm], motions.index[arm], slowness[arm]) for arm in range(2)])
+        strokes = _stacked([_current(scripts[arm], motions.stroke[arm], slowness[arm]) for arm in range(2)])
         last = np.array([len(own) - 1 for own in scripts], np.int32)
         moved = jax.vmap(_advance)(_SIDES, motions, strokes, poses[1], last)
         action = moved.targets + jnp.clip(product(_GAIN[None], motions.targets - joints[0]), -_MOST_ADDED, _MOST_ADDED)
@@ -112,7 +112,7 @@ def demonstrator(
     return Demonstrator(policy, begin, lambda carry, obs: carry[-1] & solved(obs))
 
 
-def _gripper_pose(side: jax.Array, joints: jax.Array) -> jax.Array:
+def _gripper_pose(side: ArrayLike, joints: jax.Array) -> jax.Array:
     return jnp.concatenate(chain.gripper_pose(side, joints))
 
 
@@ -127,7 +127,7 @@ def _current(strokes: Sequence[Stroke], index: jax.Array, slowness: jax.Array) -
     return stroke._replace(seconds=product(stroke.seconds, slowness[index]))
 
 
-def _advance(side: jax.Array, motion: _Motion, stroke: Any, start: jax.Array, last: jax.Array) -> _Motion:
+def _advance(side: ArrayLike, motion: _Motion, stroke: Any, start: jax.Array, last: ArrayLike) -> _Motion:
     """Move an arm's targets a step along its stroke, and turn to the next one at its end."""
     going = (stroke.when > 0) | (motion.share > 0)
     share = jnp.minimum(motion.share + jnp.where(going, CONTROL_STEP / stroke.seconds, 0), 1)
@@ -138,9 +138,9 @@ def _advance(side: jax.Array, motion: _Motion, stroke: Any, start: jax.Array, la
     leaving, arriving, goal = jnp.hstack([joints, jnp.full((3, 1), stroke.opening)]) - motion.start[None]
     way = total(product(_bernstein(share)[2:, None], jnp.stack([leaving, arriving, arriving, goal, goal])))
     targets = jnp.clip(motion.start + way, motion.targets - _MOST, motion.targets + _MOST)
-    turning = (share == 1) & (motion.index < last)
+    turning = (share == 1) & (motion.stroke < last)
     return _Motion(
-        motion.index + turning.astype(jnp.int32),
+        motion.stroke + turning.astype(jnp.int32),
         jnp.where(turning, 0, share),
         jnp.where(turning, targets, motion.start),
         targets,
@@ -149,5 +149,5 @@ def _advance(side: jax.Array, motion: _Motion, stroke: Any, start: jax.Array, la
 
 def _bernstein(share: jax.Array) -> jax.Array:
     """Return the weights of a Bezier curve's seven control points."""
-    terms = ([math.comb(6, k), *[share] * k, *[1 - share] * (6 - k)] for k in range(7))
-    return jnp.stack([functools.reduce(product, factors) for factors in terms])
+    powers = ([share] * k + [1 - share] * (6 - k) for k in range(7))
+    return jnp.stack([functools.reduce(product, row, jnp.float32(math.comb(6, k))) for k, row in enumerate(powers)])
