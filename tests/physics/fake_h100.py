@@ -1,7 +1,7 @@
 """Takes the CUDA branches of MJX and of the renderer on the CPU, logging launches instead of running them.
 
     python -m tests.physics.fake_h100 count             # each task's graph, per substep and world
-    python -m tests.physics.fake_h100 compile FOLDER    # what ALOHA, xArm and force sensors launch, for sm_90
+    python -m tests.physics.fake_h100 compile FOLDER    # what ALOHA, xArm, force sensors and cameras launch, for sm_90
 
 It patches Warp for good, so it needs a process of its own.
 """
@@ -24,9 +24,10 @@ import jaxenvs
 from jaxenvs.native.mjx_private import kernel_name
 from jaxenvs.physics import engine_mjx
 from jaxenvs.physics.scaling import scaled_fields
-from jaxenvs.rendering import renderer
+from jaxenvs.rendering import Visual, inputs, renderer
 from tests.helpers import MUJOCO_TASKS, visual
 from tests.physics import test_sensors
+from tests.rendering import scenes
 
 DECEIVED = ("mujoco.mjx.", "jaxenvs.rendering.")
 MULTIPROCESSORS = 132
@@ -87,17 +88,30 @@ def count():
     print(json.dumps(graphs))
 
 
-def compile_all(folder):
-    for task, seen, size in (
-        ("aloha_insertion", visual("aloha_insertion"), (480, 640)),
-        ("xarm_lift", visual("xarm_lift"), (84, 84)),
-    ):
-        env = jaxenvs.make(task)
-        engine_mjx._recorded(env.scene, (), env.scene.substeps, True, 64)
-        qpos, images = wp.zeros((1, seen.model.nq)), (wp.zeros((1, *size), dtype=wp.vec3ub), wp.zeros((1, *size)))
-        renderer.Renderer(seen, size, 1, ("qpos",)).draw(env.cameras[0], qpos, *images, None)
+def launch_physics():
+    for task in ("aloha_insertion", "xarm_lift"):
+        scene = jaxenvs.make(task).scene
+        engine_mjx._recorded(scene, (), scene.substeps, True, 64)
     with mock.patch.object(mjw, "forward"):  # only the sensors' kernels are of a new kind
         engine_mjx.Batch(test_sensors.scene(), (), True, 64).finish()
+
+
+def launch_frames():
+    """Render ALOHA with every input, xArm with none, and a scene that needs all of the shader."""
+    aloha, rich = visual("aloha_insertion"), Visual.of(scenes.scene("humanoid")[0])
+    for seen, size, given in (
+        (aloha, (480, 640), tuple(inputs.shapes(aloha))),
+        (visual("xarm_lift"), (84, 84), ("qpos",)),
+        (rich, (84, 84), ("qpos",)),
+    ):
+        used = renderer.Renderer(seen, size, 1, given)
+        images = [wp.zeros((1, *size), dtype=dtype) for dtype in (wp.vec3ub, float, wp.uint8)]
+        used.draw(seen.model.camera(0).name, wp.zeros_like(used.poses.rows), *images)
+
+
+def compile_all(folder):
+    launch_physics()
+    launch_frames()
     for module, block_dim in {(kernel.module, block_dim) for kernel, block_dim in launched}:
         wp.set_module_options({"block_dim": block_dim}, module)
         wp.compile_aot_module(module, arch=90, module_dir=f"{folder}/{block_dim}", use_ptx=False)

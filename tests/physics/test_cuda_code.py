@@ -37,6 +37,7 @@ def test_every_step_is_a_lean_graph_with_the_on_chip_solver():
 def test_every_kernel_that_an_h100_would_launch_compiles_for_it(tmp_path):
     compiled = run_python("-m", "tests.physics.fake_h100", "compile", tmp_path).split()
     assert {"_solve_megakernel_onchip", "_kinematics_lanes", "_place_rows", "cast", "resolve_depth"} <= set(compiled)
+    assert {"_mark", "_resize", "_move_cameras", "resolve_segments"} <= set(compiled)
     assert {"_sensor_touch", "_contact_match_builder", "_cfrc_ext_contact"} <= set(compiled)
     assert len(list(tmp_path.rglob("*.cubin"))) > 50
 

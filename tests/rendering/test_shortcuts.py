@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from jaxenvs import rendering
 from jaxenvs.rendering import calls, renderer
 from tests.helpers import visual
+from tests.rendering import scenes
 
 
 def pictures(monkeypatch, visual, camera, size, worlds, change=lambda used: None):
@@ -50,6 +51,19 @@ def test_leaving_out_tiles_and_geoms_changes_no_pixel(monkeypatch, task, camera,
     whole, thorough = pictures(*scene, mark_everything)
     assert thorough.canvas.chosen.numpy().all()
     assert used.canvas.chosen.numpy().mean() < 0.65
+    assert_array_equal(ours.rgb, whole.rgb)
+    assert_array_equal(ours.depth, whole.depth)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("few_kernels")
+@pytest.mark.parametrize("name", ["spot_light", "moving_light", "three_shadows", "height_field", "humanoid"])
+def test_nor_does_it_with_other_lights_and_kinds_of_geom(monkeypatch, name):
+    seen = rendering.Visual.of(scenes.scene(name)[0])
+    scene = (monkeypatch, seen, seen.model.camera(0).name, (61, 83), 8)
+    (ours, used), (whole, _) = pictures(*scene), pictures(*scene, mark_everything)
+    marks = np.unpackbits(used.culling.marks.numpy().view(np.uint8), axis=-1).sum(axis=-1)
+    assert used.lights and marks[:, used.culling.tiles :].mean() < 0.5 * len(used.shapes.shapes)
     assert_array_equal(ours.rgb, whole.rgb)
     assert_array_equal(ours.depth, whole.depth)
 
