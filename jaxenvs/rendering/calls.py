@@ -35,7 +35,7 @@ def pictures(
         rows: wp.array2d[float],
         rgb: wp.array3d[wp.vec3ub],
         depths: wp.array3d[float],
-        segments: wp.array3d[index],  # type: ignore[valid-type]
+        segments: wp.array3d[index],
     ) -> None:
         arrays = rows, rgb, depths if depth else None, segments if segmentation else None
         for part in _parts(arrays, min(fitting, _MOST_WORLDS)):

@@ -5,7 +5,7 @@ This takes the place of a tree of the whole scene, which would be refitted for e
 
 # A number that a kernel changes is declared as `int(0)`, or Warp takes it for a constant.
 # ruff: noqa: UP018, RUF046
-# mypy: disable-error-code="arg-type, index, misc, operator"
+# mypy: disable-error-code="arg-type, call-arg, index, misc, operator, valid-type"
 
 import math
 
@@ -174,7 +174,7 @@ def _fit_grids(g: Geometry) -> None:
 
 
 @wp.func
-def _outline(grid: Projection, it: Placed) -> tuple[_Lines, int]:  # type: ignore[valid-type]
+def _outline(grid: Projection, it: Placed) -> tuple[_Lines, int]:
     """Return the lines through those edges of a box that have all of it on one side, and their number.
 
     At a place (x, y) within the outline, each line's product with (x, y, 1) is positive. That holds too for a box that

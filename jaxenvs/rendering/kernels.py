@@ -6,7 +6,7 @@ Pixels go into queues, so that a GPU's threads all have work. A queue's order va
 # A number that a kernel changes is declared as `int(0)`, or Warp takes it for a constant.
 # ruff: noqa: UP018, RUF046
 # Warp types a kernel itself: its stubs describe neither `wp.tid()` nor the indexing of vectors.
-# mypy: disable-error-code="arg-type, index, misc, operator"
+# mypy: disable-error-code="arg-type, call-arg, index, misc, operator"
 
 import functools
 from typing import Any

@@ -180,7 +180,7 @@ class Renderer:
         view.slots = empty.slots = wp.vec2i(self.shapes.movers, self.geometry.slots[1])
         canvas.cell = 1
         self._pose(empty, view)
-        samples = np.empty((2**self.lights, 4, *self.size), Sample.numpy_dtype())
+        samples: Any = np.empty((2**self.lights, 4, *self.size), self.canvas.samples.dtype.numpy_dtype())
         for empty.dark, sample in np.ndindex(samples.shape[:2]):
             self._choose(canvas, view, worlds=1, sample=sample)
             self._caster(empty, view, self.cells, blend=False)()
