@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import dataclasses
 import gc
+import inspect
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -59,7 +60,9 @@ def _load(word: str, words: Sequence[str], task: str, seed: int) -> LoadedPolicy
         # Torch's imports reach Triton, which crashes on loading once OSMesa has loaded another LLVM.
         sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
     with _importing():
-        loaded = policies.load(_imported(source, attribute) if own else word, task, seed, parsed(words, "setting"))
+        settings = parsed(words, "setting")
+        policy, settings = _imported(source, attribute, settings) if own else (word, settings)
+        loaded = policies.load(policy, task, seed, settings)
     shown = [setting for setting in words if not setting.startswith("api_key=")]
     return dataclasses.replace(loaded, name=" ".join([word if own else loaded.name, *shown]))
 
@@ -78,8 +81,16 @@ def _importing() -> Iterator[None]:
             gc.enable()
 
 
-def _imported(source: str, attribute: str) -> Any:
-    """Return a file's policy. A class is called without arguments."""
+def _imported(source: str, attribute: str, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Return a file's policy, and the settings that are left. A class is called with those that it names."""
     found = {name: entry for name, entry in vars(import_source(source)).items() if callable(entry)}
     check_choice(f"policy of {source}", attribute, found)
-    return found[attribute]() if isinstance(found[attribute], type) else found[attribute]
+    if not isinstance(policy := found[attribute], type):
+        return policy, settings
+    signature = inspect.signature(policy)
+    arguments = {name: value for name, value in settings.items() if name in signature.parameters}
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise ValueError(f"{attribute} is {error}. Give it with --policy-set NAME=VALUE.") from None
+    return policy(**arguments), {name: value for name, value in settings.items() if name not in arguments}

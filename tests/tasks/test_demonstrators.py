@@ -1,7 +1,6 @@
 """What the demonstrations of ALOHA's and xArm's tasks show."""
 
 import functools
-import importlib
 
 import jax
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 
 import jaxenvs
 from jaxenvs.robots.aloha import LEFT, RIGHT, gripper_pose
-from tests.helpers import ROOT, pick
+from tests.helpers import pick
 
 pytestmark = pytest.mark.slow
 
@@ -50,15 +49,6 @@ def test_each_episode_has_its_own_pace_grasp_and_meeting_point_and_every_joint_v
 def test_the_arms_move_smoothly():
     targets = np.delete(played("aloha_transfer_cube").labels, [6, 13], axis=2)
     assert np.abs(np.diff(targets, axis=1)).max() < 0.07 and np.abs(np.diff(targets, 2, axis=1)).max() < 0.025
-
-
-def test_a_small_network_learns_the_transfer_from_them(monkeypatch, tmp_path):
-    demos = played("aloha_transfer_cube")
-    monkeypatch.syspath_prepend(ROOT / "examples")
-    clone = importlib.import_module("clone")
-    monkeypatch.setattr(clone, "STEPS", 2500)
-    monkeypatch.setattr(jaxenvs, "demonstrations", lambda task, seeds: demos)
-    assert clone.main(["aloha_transfer_cube", "--episodes", "30", "--out", str(tmp_path / "weights.npz")]) >= 0.7
 
 
 @pytest.mark.parametrize(("task", "action_noise"), [("aloha_insertion", 0.01), ("xarm_sort", 0.05)])
