@@ -8,6 +8,7 @@ MuJoCo's free camera starts. The table has the lowest and the median figure of e
 """
 
 import argparse
+import warnings
 from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
@@ -85,6 +86,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, nargs=2, default=(240, 320), metavar=("HEIGHT", "WIDTH"))
     parser.add_argument("--pictures", type=Path, help="a folder for each scene's worst pair and its difference")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", ".*deprecated")
     print("| Scene | Pictures | Lowest dB | Median dB |\n|---|---|---|---|")
     for package, pattern in SCENES.items():
         for path in sorted(Path(str(metadata.distribution(package).locate_file(""))).glob(pattern)):

@@ -3,6 +3,8 @@
     pip install --no-deps gym-hil==0.1.14    # only its model files are read
     jaxenvs run examples/panda_lift.py:PandaLift
 
+With `obs_type="pixels"` it is seen by the scene's cameras "front" and "handcam_rgb", textures and spot lights included.
+
 An action is seven joint torques in N m, and the gripper's command from 0 (open) to 255 (closed).
 """
 

@@ -81,8 +81,11 @@ def build(visual: Visual) -> Surfaces:
 
 
 @wp.func
-def find(surfaces: Surfaces, hit: Hit, point: wp.vec3, normal: wp.vec3, eye: wp.vec3) -> Facet:
-    """Return the facet at a hit. The point, its normal and the camera's position are in the geom's frame."""
+def find(surfaces: Surfaces, hit: Hit, point: wp.vec3, normal: wp.vec3, eye: wp.vec3, on_grid: bool) -> Facet:
+    """Return the facet at a hit. The point, its normal and the camera's position are in the geom's frame.
+
+    Without `on_grid`, a plane or a box gets no corners.
+    """
     has_corners, weights = hit.mesh >= 0, wp.vec3(hit.weights)
     corners, normals = wp.mat33(), wp.matrix_from_rows(normal, normal, normal)
     if hit.mesh >= 0:
@@ -94,7 +97,7 @@ def find(surfaces: Surfaces, hit: Hit, point: wp.vec3, normal: wp.vec3, eye: wp.
             normals[corner] = (
                 own if surfaces.mesh_texcoordadr[hit.mesh] >= 0 else mjx_private.vertex_normal(own, normal)
             )
-    elif surfaces.grids[hit.geom].cell[0] > 0.0:
+    elif on_grid and surfaces.grids[hit.geom].cell[0] > 0.0:
         grid, axis = surfaces.grids[hit.geom], longest_axis(normal)
         sides, shares, lowest = wp.mat33(), wp.vec2(), wp.vec3(point)
         for side in range(2):
@@ -106,6 +109,10 @@ def find(surfaces: Surfaces, hit: Hit, point: wp.vec3, normal: wp.vec3, eye: wp.
             lowest[k] = wp.max(line, -grid.half_size[k])
             sides[side, k] = wp.max(wp.min(line + grid.cell[k], grid.half_size[k]) - lowest[k], 1.0e-9)
             shares[side] = wp.clamp((point[k] - lowest[k]) / sides[side, k], 0.0, 1.0)
+        if normal[0] - normal[1] + normal[2] < 0.0:  # three faces of a box have the other diagonal
+            lowest += sides[0]
+            sides[0] = -sides[0]
+            shares[0] = 1.0 - shares[0]
         beyond = shares[0] + shares[1] - 1.0  # the diagonal that parts the cell's two triangles
         third = lowest + sides[0] + sides[1] if beyond > 0.0 else lowest
         has_corners, corners = True, wp.matrix_from_rows(lowest + sides[0], lowest + sides[1], third)

@@ -209,7 +209,8 @@ def _surface_shader(kinds: tuple[int, ...], features: Features) -> wp.Function:
         material, centre = palette.materials[hit.geom], g.geom_xpos[world, hit.geom]
         turn, scale = mjx_private.quat_to_mat(g.geom_xquat[world, hit.geom]), g.geom_scale[world, hit.geom]
         own_eye = (eye.position - centre) @ turn / scale
-        facet = facets.find(palette.surfaces, hit, (point - centre) @ turn / scale, hit.normal @ turn, own_eye)
+        uneven = wp.static(rich) or material.gloss > 0.0  # or else a flat face is lit evenly
+        facet = facets.find(palette.surfaces, hit, (point - centre) @ turn / scale, hit.normal @ turn, own_eye, uneven)
         normal, normals, to_eye = wp.vec3(hit.normal), wp.mat33(), wp.mat33()
         if facet.has_corners:
             for corner in range(3):

@@ -12,6 +12,7 @@ SIZE = (60, 80)
 GYMNASIUM = ("ant", "hopper", "humanoid", "pusher_v5", "reacher")
 
 SUN = '<light type="directional" pos="0 0 4" dir="0.4 0.3 -1" diffuse=".5 .5 .5"/>'
+LOW_SPOT = '<light pos="0 -1 .5" diffuse="1 1 1" castshadow="false"/>'  # which reaches one corner of a floor's cells
 FLOOR = '<geom type="plane" size="2 2 0.2" material="floor" castshadow="false"/>'  # or OpenGL speckles it
 TEMPLATE = """
 <mujoco>
@@ -89,6 +90,11 @@ FEATURES = {
     "cube_textures": {"assets": CUBE, "paint": 'texture="t"'},
     "uniform_cube_textures": {"assets": CUBE, "paint": 'texture="t" texuniform="true"'},
     "spot_light": {"lights": '<light pos="-1 -1 2.5" dir=".4 .4 -1" ambient=".2 0 0" attenuation=".5 .1 .02"/>'},
+    "coarse_floor": {"lights": LOW_SPOT, "ground": FLOOR.replace("2 2 0.2", "2 2 0.5")},
+    "coarse_underside": {
+        "lights": LOW_SPOT,
+        "ground": '<geom type="box" size="2 2 .1" pos="0 0 -.1" euler="180 0 0" material="floor"/>',
+    },
     "point_light": {"lights": '<light type="point" pos="0 0 2"/><light pos="0 0 2" active="false"/>'},
     "moving_light": {"lights": "", "ball": '<light pos="0 0 2" mode="trackcom" diffuse="1 1 1"/>'},
     "aimed_light": {"lights": '<light pos="-2 0 2" mode="targetbody" target="ball" diffuse="1 1 1"/>'},
