@@ -83,7 +83,7 @@ def pairs(spec: mujoco.MjSpec, size: rendering.Size) -> Iterator[tuple[np.ndarra
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", help="only the scenes whose package/file contains one of these")
-    parser.add_argument("--size", type=int, nargs=2, default=(240, 320), metavar=("HEIGHT", "WIDTH"))
+    parser.add_argument("--size", type=int, nargs=2, default=(120, 160), metavar=("HEIGHT", "WIDTH"))
     parser.add_argument("--pictures", type=Path, help="a folder for each scene's worst pair and its difference")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", ".*deprecated")
