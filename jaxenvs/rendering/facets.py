@@ -3,7 +3,7 @@
 That is why a table has no bright spot under the camera, and why a spot light is dim on a coarse floor.
 """
 
-# mypy: disable-error-code="arg-type, call-arg, index, misc, operator"
+# mypy: disable-error-code="arg-type, attr-defined, call-arg, index, misc, operator"
 
 import mujoco
 import numpy as np

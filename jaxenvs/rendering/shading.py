@@ -2,7 +2,7 @@
 
 # A `wp.static` condition removes code only if it stands alone, and `float(0.0)` declares a variable.
 # ruff: noqa: SIM102, UP018
-# mypy: disable-error-code="arg-type, call-arg, index, misc, operator"
+# mypy: disable-error-code="arg-type, attr-defined, call-arg, index, misc, operator"
 
 import functools
 from collections.abc import Collection

@@ -1,6 +1,6 @@
 """Laying the capsules that stand in for tendons between their sites."""
 
-# mypy: disable-error-code="arg-type, index, misc, operator"
+# mypy: disable-error-code="arg-type, attr-defined, index, misc, operator"
 
 from collections.abc import Callable
 from typing import Any

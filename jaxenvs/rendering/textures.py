@@ -51,7 +51,8 @@ class Textures:
 
 def build(visual: Visual, ids: set[int]) -> tuple[Textures, list[wp.Texture2D]]:
     """Return these textures of a scene on the current device, and the objects that hold their memory."""
-    model, textures, levels = visual.model, Textures(), []
+    model, textures = visual.model, Textures()
+    levels: list[wp.Texture2D] = []
     cube, (first, count), sizes = model.tex_type != mujoco.mjtTexture.mjTEXTURE_2D, np.zeros((2, model.ntex)), {}
     for texture in ids:
         chain = _mipmaps(model, texture, cube[texture])
