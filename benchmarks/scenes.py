@@ -53,14 +53,16 @@ def poses(model: mujoco.MjModel) -> np.ndarray:
 
 
 def mujoco_pictures(model: mujoco.MjModel, qpos: np.ndarray, size: rendering.Size) -> dict[str, np.ndarray]:
-    """Return the pictures of `mujoco.Renderer` with its default options, by camera and pose."""
+    """Return the pictures of `mujoco.Renderer` by camera and pose. Rangefinders' rays are off, as in dm_control."""
+    option = mujoco.MjvOption()
+    option.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False
     model.vis.global_.offheight, model.vis.global_.offwidth = size
     data, pictures = mujoco.MjData(model), np.empty((model.ncam, len(qpos), *size, 3), np.uint8)
     with mujoco.Renderer(model, *size) as renderer:
         for camera, pose in np.ndindex(pictures.shape[:2]):
             data.qpos = qpos[pose]
             mujoco.mj_forward(model, data)
-            renderer.update_scene(data, camera)
+            renderer.update_scene(data, camera, option)
             pictures[camera, pose] = renderer.render()
     return {model.camera(camera).name: frames for camera, frames in enumerate(pictures)}
 

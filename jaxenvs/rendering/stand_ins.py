@@ -1,4 +1,4 @@
-"""The geoms that stand in for sites and tendons, since the ray caster knows only geoms."""
+"""The geoms that stand in for sites, tendons and skins, since the ray caster knows only geoms."""
 
 import itertools
 from typing import NamedTuple
@@ -46,6 +46,35 @@ def add_tendon(
     ]
 
 
+def add_skin(spec: mujoco.MjSpec, model: mujoco.MjModel, index: int, skin: mujoco.MjsSkin) -> None:
+    """Add a rigid mesh to each bone of a skin, with the faces at the vertices that it moves most. They overlap."""
+    count = model.skin_vertnum[index]
+    vertices = model.skin_vert[model.skin_vertadr[index] :][:count]
+    faces = model.skin_face[model.skin_faceadr[index] :][: model.skin_facenum[index]]
+    normals, (first, second, third) = np.zeros_like(vertices), vertices[faces.T]
+    np.add.at(normals, faces, np.cross(second - first, third - first)[:, None])
+    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
+    vertices = vertices + model.skin_inflate[index] * normals
+
+    bones = model.skin_boneadr[index] + np.arange(model.skin_bonenum[index])
+    weights = np.zeros((len(bones), count))
+    for row, bone in zip(weights, bones, strict=True):
+        part = model.skin_bonevertadr[bone] + np.arange(model.skin_bonevertnum[bone])
+        row[model.skin_bonevertid[part]] = model.skin_bonevertweight[part]
+    leading = bones[weights.argmax(axis=0)]
+    for bone in np.unique(leading[faces]):
+        used, corners = np.unique(faces[(leading[faces] == bone).any(axis=1)], return_inverse=True)
+        used, turn = np.append(used, used[0]), np.empty((3, 3))  # a mesh needs four vertices
+        mujoco.mju_quat2Mat(turn.reshape(9), model.skin_bonebindquat[bone].astype(float))
+        mesh = spec.add_mesh(name=f"skin {index} bone {bone}", inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL)
+        mesh.scale, mesh.uservert = np.ones(3), ((vertices[used] - model.skin_bonebindpos[bone]) @ turn).ravel()
+        mesh.usernormal, mesh.userface = (normals[used] @ turn).ravel(), corners.ravel()
+        if model.skin_texcoordadr[index] >= 0:
+            mesh.usertexcoord = model.skin_texcoord[model.skin_texcoordadr[index] + used].ravel()
+        body = spec.body(model.body(model.skin_bonebodyid[bone]).name)
+        _add_geom(body, skin, mujoco.mjtGeom.mjGEOM_MESH, np.zeros(3)).meshname = mesh.name
+
+
 def _hanging_length(model: mujoco.MjModel, tendon: int) -> float:
     """Return the length of a tendon that MuJoCo shows as a slack string, and 0 for any other."""
     pulled = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON) & (model.actuator_trnid[:, 0] == tendon)
@@ -61,7 +90,7 @@ def _hanging_length(model: mujoco.MjModel, tendon: int) -> float:
 
 
 def _add_geom(
-    body: mujoco.MjsBody, like: mujoco.MjsSite | mujoco.MjsTendon, kind: mujoco.mjtGeom, size: np.ndarray
+    body: mujoco.MjsBody, like: mujoco.MjsSite | mujoco.MjsTendon | mujoco.MjsSkin, kind: mujoco.mjtGeom, size: np.ndarray
 ) -> mujoco.MjsGeom:
     """Add a geom without mass or contacts, which takes nothing that shows from the scene's default classes."""
     geom = body.add_geom(type=kind, size=size, rgba=like.rgba, group=0, mass=0, contype=0, conaffinity=0)

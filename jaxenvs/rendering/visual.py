@@ -24,6 +24,7 @@ OPAQUE = 0.995
 
 _FIXED, _AIMED = int(mujoco.mjtCamLight.mjCAMLIGHT_FIXED), int(mujoco.mjtCamLight.mjCAMLIGHT_TARGETBODY)
 _DEFAULT_RGBA = (0.5, 0.5, 0.5, 1.0)
+_STOOD_IN = ("site", "tendon", "skin")
 _MOST_LIGHTS = 8  # of OpenGL, with the headlight
 _FAINTEST_MIRROR = 0.051  # a smaller reflectance is not worth a second ray
 
@@ -32,7 +33,7 @@ _FAINTEST_MIRROR = 0.051  # a smaller reflectance is not worth a second ray
 class Visual:
     """A scene as MuJoCo's OpenGL renderer shows it by default. Renderers are cached by its identity, so build it once.
 
-    `Visual.of(spec)` also shows sites and tendons, which `Visual(model)` cannot.
+    `Visual.of(spec)` also shows sites, tendons and skins, which `Visual(model)` cannot.
 
     Attributes:
         model: A copy of the model. Its geoms have their final `rgba`, and the group `STILL`, `HIDDEN`, or `MOVING` if
@@ -55,7 +56,7 @@ class Visual:
     def __post_init__(self, names: Mapping[str, str] | None) -> None:
         model = copy.copy(self.model)
         _check(model)
-        _warn(model, "Only Visual.of(spec) shows these", site=_shown(model, "site"), tendon=_shown(model, "tendon"))
+        _warn(model, "Only Visual.of(spec) shows these", **{kind: _shown(model, kind) for kind in _STOOD_IN})
         _drop_dynamics(model)
         shown, model.geom_rgba = _shown(model, "geom"), _rgba(model, "geom")
         opaque, reflectance = model.geom_rgba[:, 3] >= OPAQUE, np.append(model.mat_reflectance, 0)[model.geom_matid]
@@ -90,10 +91,13 @@ class Visual:
             sensor=(whole.sensor_type == mujoco.mjtSensor.mjSENS_RANGEFINDER) & (whole.vis.rgba.rangefinder[3] > 0),
             actuator=whole.actuator_trntype == mujoco.mjtTrn.mjTRN_SLIDERCRANK,
         )
-        sites, tendons = (  # an edit makes the spec forget its ids
-            {element.id: element for element in elements if shown[element.id]}
-            for elements, shown in ((spec.sites, _shown(whole, "site")), (spec.tendons, _shown(whole, "tendon")))
+        _warn(whole, "Cameras show these as rigid pieces, which do not stretch at joints", skin=_shown(whole, "skin"))
+        sites, tendons, skins = (  # an edit makes the spec forget its ids
+            {element.id: element for element in getattr(spec, f"{kind}s") if _shown(whole, kind)[element.id]}
+            for kind in _STOOD_IN
         )
+        for index, skin in skins.items():
+            stand_ins.add_skin(spec, whole, index, skin)
         for index, site in sites.items():
             stand_ins.add_site(spec, whole, index, site)
         pieces = []
@@ -105,7 +109,7 @@ class Visual:
             spec.delete(element)
         spec.compiler.discardvisual = spec.compiler.fusestatic = False
         model = spec.compile()
-        model.site_group = model.tendon_group = HIDDEN
+        model.site_group = model.tendon_group = model.skin_group = HIDDEN
         model.stat.extent, model.stat.center = whole.stat.extent, whole.stat.center
         return cls(model, names, tuple(strand._replace(geom=geom.id) for geom, strand in pieces))
 
@@ -158,7 +162,6 @@ def _check(model: mujoco.MjModel) -> None:
     problems = [
         phrase
         for kind, which, complaint in (
-            ("skin", True, "deforms"),
             ("flex", True, "deforms"),
             ("tendon", wrapping, "wraps around a geom"),
             ("geom", model.geom_type == mujoco.mjtGeom.mjGEOM_SDF, "is a signed distance field"),
