@@ -34,6 +34,7 @@ _PLAIN_CONTRAST = 6.0
 _PLAIN_SLOPE = 0.01
 
 _NORMAL_STEPS = 64.0  # normals that round alike are within a degree or so
+_SMOOTH = 0.5  # the least cosine between neighbouring normals of a smooth surface
 
 
 @wp.struct
@@ -62,6 +63,7 @@ class Canvas:
     chosen: wp.array3d[bool]
     cell: int  # the side, 1 or 2, of the squares of pixels that first get one ray between them
     tile_shift: int  # a tile's side is 2 to this power
+    skips_smooth: bool  # whether a change of colour on a smooth surface is no edge
     skips_flat: bool  # whether one sample will do within a flat surface
 
 
@@ -124,8 +126,11 @@ def _may_change(g: Geometry, canvas: Canvas, view: View, world: int, row: int, c
 
 @wp.kernel
 def choose_tiles(g: Geometry, canvas: Canvas, view: View, sample: int, cells: Queue) -> None:
-    """Queue one sample for the top left pixel of each cell, in the tiles that may differ from the backdrop."""
-    world, row, column = wp.tid()
+    """Queue one sample for the top left pixel of each cell, in the tiles that may differ from the backdrop.
+
+    The queue has one tile of all worlds after another. Those mostly show the same triangles, which then stay cached.
+    """
+    row, column, world = wp.tid()
     chosen = not view.has_backdrop or _may_change(g, canvas, view, world, row, column)
     canvas.chosen[world, row, column] = chosen
     if chosen:
@@ -143,6 +148,16 @@ def choose_tiles(g: Geometry, canvas: Canvas, view: View, sample: int, cells: Qu
 def _is_flat(canvas: Canvas, first: Sample, geom: int, facing: int) -> bool:
     """Return whether a sample may stand in for another on this geom and with this normal."""
     return canvas.skips_flat and first.geom == geom and first.facing == facing
+
+
+def _options(features: Features) -> dict[str, Any]:
+    """Return how `cast` is compiled. On a CPU, allowing for NaN in each `min` and `max` costs a sixth of a ray's time.
+
+    A rich shader keeps that allowance, since it turns floats into the addresses of texels.
+    """
+    flags = "-march=native" if wp.config.cpu_compiler_flags is None else wp.config.cpu_compiler_flags
+    flags += "" if features.rich else " -menable-no-nans"
+    return {"fast_math": True, "optimization_level": 3, "cpu_compiler_flags": flags}
 
 
 @functools.cache
@@ -185,7 +200,7 @@ def cast(kinds: tuple[int, ...], features: Features) -> wp.Kernel:
                     dark |= 1 << light
         return view.samples[dark, sample, y, x]
 
-    @wp.kernel(module="unique", enable_backward=False, module_options={"fast_math": True}, launch_bounds=_OCCUPANCY)
+    @wp.kernel(module="unique", enable_backward=False, module_options=_options(features), launch_bounds=_OCCUPANCY)
     def cast_samples(
         g: Geometry, palette: Palette, canvas: Canvas, view: View, queue: Queue, blend: bool, first_thread: int,
         threads: int,
@@ -259,12 +274,20 @@ def fill_cells(canvas: Canvas, view: View, cells: Queue, rest: Queue, threads: i
 
 
 @wp.func
+def _normal(seen: Sample) -> wp.vec3:
+    rounded = wp.vec3i(seen.facing & 255, (seen.facing >> 8) & 255, seen.facing >> 16)
+    return (wp.vec3(rounded) - wp.vec3(128.0)) / _NORMAL_STEPS
+
+
+@wp.func
 def _crosses_edge(canvas: Canvas, view: View, own: Sample, world: int, y: int, x: int) -> bool:
     """Return whether there is an edge between a pixel and this neighbour of it, other than the backdrop's own."""
     if y < 0 or x < 0 or x >= canvas.samples.shape[2]:
         return False
     other = _first(canvas, view, world, y, x)
     if not (own.colour[3] | other.colour[3]) or _is_flat(canvas, own, other.geom, other.facing):
+        return False
+    if canvas.skips_smooth and own.geom == other.geom and wp.dot(_normal(own), _normal(other)) > _SMOOTH:
         return False
     contrast = wp.abs(wp.vec4i(other.colour) - wp.vec4i(own.colour))
     return wp.max(contrast[0], wp.max(contrast[1], contrast[2])) > _EDGE_CONTRAST

@@ -62,6 +62,7 @@ class Renderer:
         if self.shading.features.rich:  # a texture may have detail between rays that are two pixels apart
             self.canvas.cell = 1
         else:  # patterns smooth their own edges, and would otherwise put one in most pixels
+            self.canvas.skips_smooth = "texture" in given
             self.canvas.skips_flat = "texture" in given or not self.shading.features.shadows
         self.canvas.samples = wp.empty((count, *size), dtype=Sample)
         self.canvas.chosen = wp.empty((count, *self.tiles), dtype=bool)
@@ -143,7 +144,7 @@ class Renderer:
 
     def _choose(self, canvas: Canvas, view: View, worlds: int, sample: int) -> None:
         self.cells.length.zero_()
-        wp.launch(kernels.choose_tiles, (worlds, *self.tiles), [self.geometry, canvas, view, sample, self.cells])
+        wp.launch(kernels.choose_tiles, (*self.tiles, worlds), [self.geometry, canvas, view, sample, self.cells])
 
     def _refine(self, choose: wp.Kernel, view: View) -> None:
         self.pixels.length.zero_()

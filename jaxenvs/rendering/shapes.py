@@ -40,7 +40,7 @@ class Shapes:
         model, geoms = visual.model, shown(visual)
         self.meshes: dict[tuple[bool, int], Tree] = {}
         self.shapes = wp.array([self._shape(visual, geom) for geom in geoms], dtype=Shape, shape=len(geoms))
-        self.trees = wp.array([tree.id for tree in self.meshes.values()], dtype=wp.uint64)
+        self.trees = wp.array([tree.mesh.id for tree in self.meshes.values()], dtype=wp.uint64)
         self.kinds = tuple(np.unique(model.geom_type[geoms]).tolist())
         self.movers = int((model.geom_group[geoms] == MOVING).sum())
 

@@ -90,7 +90,10 @@ def _hanging_length(model: mujoco.MjModel, tendon: int) -> float:
 
 
 def _add_geom(
-    body: mujoco.MjsBody, like: mujoco.MjsSite | mujoco.MjsTendon | mujoco.MjsSkin, kind: mujoco.mjtGeom, size: np.ndarray
+    body: mujoco.MjsBody,
+    like: mujoco.MjsSite | mujoco.MjsTendon | mujoco.MjsSkin,
+    kind: mujoco.mjtGeom,
+    size: np.ndarray,
 ) -> mujoco.MjsGeom:
     """Add a geom without mass or contacts, which takes nothing that shows from the scene's default classes."""
     geom = body.add_geom(type=kind, size=size, rgba=like.rgba, group=0, mass=0, contype=0, conaffinity=0)

@@ -94,7 +94,7 @@ def test_a_run_on_two_devices_learns_to_reach_is_interrupted_resumes_on_one_and_
         ("train xarm_reach --out NEW", "pip install '.[brax]'"),
         ("train xarm_reach --out SAVED --overwrite", "pip install '.[brax]'"),
         ("run pusht --policy SAVED", "trained on xarm_reach, not on pusht"),
-        ("run pusht --policy NEW", "Choose from: expert, random, or a folder"),
+        ("run pusht --policy NEW", "Choose from: expert, demonstrator, random, a folder"),
     ],
 )
 def test_bad_input_names_its_cause_and_touches_nothing(saved, capsys, monkeypatch, line, message):
