@@ -23,6 +23,7 @@ MODULES = (
     "jaxenvs.bridges.gymnasium",
     "jaxenvs.bridges.torch",
     "jaxenvs.bridges.torchrl",
+    "jaxenvs.bridges.sb3",
     "jaxenvs.bridges.brax",
     "jaxenvs.bridges.lerobot",
 )

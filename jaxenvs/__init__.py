@@ -10,7 +10,7 @@ from jaxenvs import physics, robots, shaping, spaces, testing, transforms
 from jaxenvs._internal.values import replaced
 from jaxenvs.core import Env, Observation, TimeStep
 from jaxenvs.core.adapters import Adapter
-from jaxenvs.core.demonstrators import Demonstrator
+from jaxenvs.core.demonstrators import Demonstrator, sample_style
 from jaxenvs.core.rollouts import Rollout, random_policy, rollout
 from jaxenvs.core.seeds import keys
 from jaxenvs.core.sharding import shard
@@ -57,6 +57,7 @@ __all__ = [
     "replaced",
     "robots",
     "rollout",
+    "sample_style",
     "shaping",
     "shard",
     "spaces",

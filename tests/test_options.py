@@ -15,7 +15,6 @@ import jaxenvs
 from jaxenvs import load_config, make_env
 from jaxenvs.cli import common, main
 from jaxenvs.training import checkpoint, load_policy, policy_options
-from tests.cli.own_tasks import SlideBead
 from tests.transforms.toy import Toy
 
 pytestmark = pytest.mark.usefixtures("scratch_registry", "no_cache")
@@ -106,12 +105,21 @@ def test_an_option_in_the_wrong_place_is_pointed_out(tuned):
     assert len(caught) == 1
 
 
-class Beads(SlideBead):
-    episode_length = 2
+class Beads(jaxenvs.Task):
+    episode_length, spawn_size = 2, 1
 
     def __init__(self, count=1, prize=0.0, **options):
         super().__init__(**options)
         self.action_space, self.prize = jaxenvs.spaces.Box(0, 4, (count,)), prize
+
+    def draw_spawn(self, key):
+        return jnp.zeros(1)
+
+    def begin(self, spawn):
+        return spawn
+
+    def measure(self, world):
+        return {"beads": jnp.tile(world, 5)}
 
     def simulate(self, world, action):
         return jaxenvs.Transition(action[:1], jnp.float32(self.prize), jnp.bool(False))

@@ -1,7 +1,7 @@
 """The geoms that stand in for sites, tendons and skins, since the ray caster knows only geoms."""
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -61,9 +61,9 @@ def add_skin(spec: mujoco.MjSpec, model: mujoco.MjModel, index: int, skin: mujoc
     for row, bone in zip(weights, bones, strict=True):
         part = model.skin_bonevertadr[bone] + np.arange(model.skin_bonevertnum[bone])
         row[model.skin_bonevertid[part]] = model.skin_bonevertweight[part]
-    leading = bones[weights.argmax(axis=0)]
-    for bone in np.unique(leading[faces]):
-        used, corners = np.unique(faces[(leading[faces] == bone).any(axis=1)], return_inverse=True)
+    carried = (weights == weights.max(axis=0))[:, faces].any(axis=2)
+    for bone, own in zip(bones[carried.any(axis=1)], carried[carried.any(axis=1)], strict=True):
+        used, corners = np.unique(faces[own], return_inverse=True)
         used, turn = np.append(used, used[0]), np.empty((3, 3))  # a mesh needs four vertices
         mujoco.mju_quat2Mat(turn.reshape(9), model.skin_bonebindquat[bone].astype(float))
         mesh = spec.add_mesh(name=f"skin {index} bone {bone}", inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL)
@@ -89,12 +89,7 @@ def _hanging_length(model: mujoco.MjModel, tendon: int) -> float:
     return float(longest) if shortest == 0 else 0.0
 
 
-def _add_geom(
-    body: mujoco.MjsBody,
-    like: mujoco.MjsSite | mujoco.MjsTendon | mujoco.MjsSkin,
-    kind: mujoco.mjtGeom,
-    size: np.ndarray,
-) -> mujoco.MjsGeom:
+def _add_geom(body: mujoco.MjsBody, like: Any, kind: mujoco.mjtGeom, size: np.ndarray) -> mujoco.MjsGeom:
     """Add a geom without mass or contacts, which takes nothing that shows from the scene's default classes."""
     geom = body.add_geom(type=kind, size=size, rgba=like.rgba, group=0, mass=0, contype=0, conaffinity=0)
     geom.material, geom.meshname, geom.castshadow, geom.fromto[0] = like.material, "", True, np.nan

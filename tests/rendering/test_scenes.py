@@ -89,8 +89,26 @@ def test_a_light_that_moves_leaves_no_backdrop(name, still):
     assert Visual.of(scene(name)[0]).is_still("eye") == still
 
 
-SKIN = """<deformable><skin name="hide" {} vertex="0 0 0 1 0 0 0 1 0" face="0 1 2">
-  <bone body="ball" bindpos="0 0 0" bindquat="1 0 0 0" vertid="0 1 2" vertweight="1 1 1"/></skin></deformable>"""
+SKIN = """<deformable><skin name="hide" vertex="0 0 0 1 0 0 0 1 0" face="0 1 2" inflate=".1">
+  <bone body="ball" bindpos=".1 .2 .3" bindquat=".5 .5 .5 .5" vertid="0 1 2" vertweight="1 1 1"/></skin></deformable>"""
+
+
+def test_a_skin_on_one_bone_is_where_mujoco_shows_it():
+    spec = feature(more=SKIN)
+    with pytest.warns(UserWarning, match="rigid pieces.*skin 'hide'"):
+        visual = Visual.of(spec)
+    model, piece = spec.compile(), np.flatnonzero(visual.model.geom_dataid == visual.model.nmesh - 1)[0]
+    data, theirs = mujoco.MjData(model), mujoco.MjvScene(model, 100)
+    mujoco.mj_forward(model, data)
+    mujoco.mjv_updateScene(
+        model, data, mujoco.MjvOption(), None, mujoco.MjvCamera(), mujoco.mjtCatBit.mjCAT_ALL, theirs
+    )
+    turn, corners = visual.at_rest.geom_xmat[piece].reshape(3, 3), visual.model.mesh_vert[-4:-1]
+    np.testing.assert_allclose(
+        visual.at_rest.geom_xpos[piece] + corners @ turn.T, theirs.skinvert.reshape(3, 3), atol=1e-5
+    )
+
+
 CLOTH = '<flexcomp name="cloth" {} count="2 2 1" spacing=".1 .1 .1" dim="2"><edge equality="true"/></flexcomp>'
 AROUND = '<site site="a"/><geom geom="pin"/><site site="b"/>'
 
@@ -98,7 +116,6 @@ AROUND = '<site site="a"/><geom geom="pin"/><site site="b"/>'
 @pytest.mark.parametrize(
     ("parts", "message"),
     [
-        ({"more": SKIN}, "skin 'hide' deforms"),
         ({"world": CLOTH}, "flex 'cloth' deforms"),
         ({"world": POSTS + '<geom name="pin" size=".1"/>', "more": ROPE.format("{}", AROUND)}, "tendon 'rope' wraps"),
         (

@@ -8,9 +8,8 @@ import mujoco
 import numpy as np
 
 import jaxenvs
-from jaxenvs import Observation, World
+from jaxenvs import Observation, World, sample_style
 from jaxenvs.arithmetic import between, norm, product
-from jaxenvs.core.demonstrators import sample_style
 from jaxenvs.robots.aloha import RIGHT, strokes
 from jaxenvs.robots.aloha.demonstrating import GRIP_SECONDS, Grasp, facing
 from jaxenvs.robots.aloha.poses import compose, pose, shifted
