@@ -12,11 +12,11 @@ import mujoco
 
 from jaxenvs import physics
 from jaxenvs._internal.values import declares
-from jaxenvs.arithmetic import between
 from jaxenvs.core.seeds import Stream
 from jaxenvs.physics import Controls, PhysicsState, Scene, resizing
 from jaxenvs.physics.scaling import QUANTITIES
 from jaxenvs.tasks.base import Task, World
+from jaxenvs.tasks.randomization import within
 
 # What decides a start's sensor readings.
 _STARTS = {"scene", "robot", "build", "simplify", "contacts", "home", "place", "begin", "draw_world", "vary"}
@@ -74,7 +74,7 @@ class MujocoTask(Task):
     def vary(self, world: World, key: jax.Array) -> World:
         draws = jax.random.uniform(Stream.RANDOMIZATION.of(key), (len(QUANTITIES),), jnp.float32)
         ranges = {name: ends for name, ends in self.randomize if name in QUANTITIES}
-        scales = {name: between(*ends, draws[QUANTITIES.index(name)]) for name, ends in ranges.items()}
+        scales = {name: within(ends, draws[QUANTITIES.index(name)]) for name, ends in ranges.items()}
         world = _with_physics(world, functools.partial(dataclasses.replace, scales=scales))
         return self.resized(world, scales["size"]) if "size" in scales else world
 

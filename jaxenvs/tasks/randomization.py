@@ -57,6 +57,8 @@ _PARTS = {
     },
 }
 
+_LARGEST = float(np.finfo(np.float32).max)
+
 # What True stands for on a segment that is known by its colour. Red stays red under both a colour and a texture.
 _MILD = (0.0, 0.2)
 
@@ -66,7 +68,7 @@ _PERIODS = (0.02, 0.2)
 
 def parse(randomize: Any, quantities: Collection[str], cameras: Collection[str]) -> Settings:
     """Return the checked option, in a form that parses to itself. `check_segments` checks the segments' names."""
-    parsed = {}
+    parsed: dict[str, Any] = {}
     for name, value in _entries(randomize or (), "randomize", "{'mass': (0.5, 2), 'color': True}").items():
         if not quantities:
             raise ValueError(f"This task has no quantity to randomize, got {name!r}.")
@@ -113,7 +115,7 @@ def _range(name: str, value: Any, kind: _Ranged) -> Range:
     ends = value.tolist() if isinstance(value, np.ndarray | jax.Array) else value
     if isinstance(ends, Sequence) and len(ends) == 2 and all(map(_is_number, ends)):
         low, high = map(float, ends)
-        if (low > 0 if kind.factor else low >= 0) and low <= high <= min(kind.most, np.finfo(np.float32).max):
+        if (low > 0 if kind.factor else low >= 0) and low <= high <= min(kind.most, _LARGEST):
             return low, high
     rule = f"0 {'<' if kind.factor else '<='} low <= high" + (f" <= {kind.most:.3g}" if kind.most < math.inf else "")
     raise ValueError(
@@ -182,11 +184,11 @@ class Sampler:
         return sampled
 
     def _color(self, shares: jax.Array, value: Any) -> dict[str, jax.Array]:
-        return {"color": jnp.column_stack([shares[:, :3], between(*self._ranges("color", value), shares[:, 3])])}
+        return {"color": jnp.column_stack([shares[:, :3], within(self._ranges("color", value), shares[:, 3])])}
 
     def _texture(self, shares: jax.Array, value: Any) -> dict[str, jax.Array]:
-        contrast = between(*self._ranges("texture", value), shares[:, 3])
-        period = between(*_PERIODS, product(shares[:, 4], shares[:, 4]))  # small objects need short ones
+        contrast = within(self._ranges("texture", value), shares[:, 3])
+        period = within(_PERIODS, product(shares[:, 4], shares[:, 4]))  # small objects need short ones
         return {"texture": jnp.column_stack([shares[:, :3], contrast, period, shares[:, 5]])}
 
     def _ranges(self, name: str, value: Any) -> np.ndarray:
@@ -199,8 +201,8 @@ class Sampler:
     def _light(self, shares: jax.Array, value: Settings) -> dict[str, jax.Array]:
         ends = dict(value)
         return {
-            "light_strength": between(*ends.get("strength", (1.0, 1.0)), shares[0]),
-            "light_tint": between(*ends.get("tint", (1.0, 1.0)), shares[1:4]),
+            "light_strength": within(ends.get("strength", (1.0, 1.0)), shares[0]),
+            "light_tint": within(ends.get("tint", (1.0, 1.0)), shares[1:4]),
             "light_turn": _vector(np.float32(ends.get("direction", (0, 0))), shares[4:]),
         }
 
@@ -213,7 +215,7 @@ class Sampler:
             return np.array([parts.get(part, (unchanged, unchanged)) for parts in each], np.float32)
 
         return {
-            "camera_fov": between(*ends("fov", 1).T, shares[:, 0]),
+            "camera_fov": within(ends("fov", 1).T, shares[:, 0]),
             "camera_shift": jax.vmap(_vector)(ends("position", 0), shares[:, 1:5]),
             "camera_turn": jax.vmap(_vector)(ends("rotation", 0), shares[:, 5:]),
         }
@@ -234,7 +236,12 @@ class Sampler:
         return Appearance(**entries)
 
 
+def within(ends: Any, shares: jax.Array) -> jax.Array:
+    """Return the numbers of a range, `(low, high)`, that uniform ones stand for."""
+    return between(ends[0], ends[1], shares)
+
+
 def _vector(lengths: Any, shares: jax.Array) -> jax.Array:
     """Return a vector in any direction whose length is in a range, from four uniform numbers."""
     direction = shares[:3] - np.float32(0.5 - 2**-24)  # which no uniform float32 equals
-    return product(quotient(direction, norm(direction)), between(lengths[0], lengths[1], shares[3]))
+    return product(quotient(direction, norm(direction)), within(lengths, shares[3]))
