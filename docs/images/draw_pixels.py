@@ -7,13 +7,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import jaxenvs
+from jaxenvs.core import State
 from jaxenvs.transforms import PointCloud
 
 FOLDER = Path(__file__).parent
 LOOKS = dict.fromkeys(["color", "texture", "light", "camera", "size"], True)
 
 
-def after_expert(env: jaxenvs.Env, seeds: range, steps: int) -> jaxenvs.State:
+def after_expert(env: jaxenvs.Env, seeds: range, steps: int) -> State:
     task = jaxenvs.replaced(env.unwrapped, obs_type="state", depth=False, segmentation=False)
     play = jax.vmap(lambda key: jaxenvs.rollout(task, jaxenvs.expert(task), key, steps).state)
     return jax.jit(play)(jaxenvs.keys(seeds))
@@ -45,9 +46,9 @@ image.imshow(obs["pixels"]["angle"])
 mask.imshow(obs["segmentation"]["angle"], cmap="tab10", vmin=-0.5, vmax=9.5, interpolation="nearest")
 patches = [plt.Rectangle((0, 0), 1, 1, color=f"C{index}") for index in range(len(env.segments))]
 mask.legend(patches, env.segments, loc="lower center", ncols=3, fontsize="small")
-cloud.scatter(*obs["point_cloud"].T, c=obs["point_cloud"][:, 2], s=0.5, depthshade=False)
+cloud.scatter(*obs["point_cloud"].T, c=obs["point_cloud"][:, 2], s=0.5, depthshade=False, clip_on=False)
 cloud.view_init(25, -65)
-cloud.set_box_aspect(np.ptp(obs["point_cloud"], axis=0), zoom=1.6)
+cloud.set_box_aspect(np.ptp(obs["point_cloud"], axis=0), zoom=1.25)
 for axis, title in ((image, "pixels"), (mask, "segmentation"), (cloud, "point_cloud, from another side")):
     axis.set_title(title)
     axis.set_axis_off()

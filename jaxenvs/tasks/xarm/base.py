@@ -35,7 +35,7 @@ class XarmReference(RobotTask):
 
     Observation: `agent_pos` is the grasp point in the world frame and then the knuckle's angle (0 open, 0.85 closed),
     and `agent_vel` its rate per second. `environment_state` is the reference's state vector, with positions taken
-    from `TABLE_CENTRE` and velocities as distances per half step. `pixels` is the one camera's image, by default at
+    from `TABLE_CENTRE` and velocities as distances per half step. `pixels` is one camera's image, by default at
     84 x 84.
 
     Action: the hand's move along x, y and z, from -1 to 1, in units of about 46 mm.
