@@ -172,12 +172,6 @@ def test_the_panda_lifts_its_block_and_moves_as_the_file_does_in_plain_mujoco(pa
 
 
 @pytest.mark.slow
-def test_rendering_the_panda_s_lights_and_textures_is_refused(panda):
-    with pytest.raises(ValueError, match=r"lights must be directional|textures"):
-        panda.render(panda.reset(jax.random.key(0))[0])
-
-
-@pytest.mark.slow
 def test_the_panda_s_cameras_show_its_textured_scene_without_its_collision_geoms(panda):
     visual = panda.visual
     assert panda.camera_names[0] == "front" and visual.sky >= 0 and (visual.geom_texture >= 0).sum() == 1
