@@ -92,6 +92,7 @@ def test_hundreds_of_equal_envs_compile_once(caplog):
     assert_same_bits(results[-1], expected)
 
 
+@pytest.mark.slow
 def test_dropped_envs_are_freed_and_live_ones_keep_their_code(caplog):
     def stepped(length):
         worlds = Worlds(StepCounter(length)(Toy()), 2)

@@ -98,7 +98,7 @@ class Demonstrating(players.Player, Value):
         if self.demonstrator.policy is None:
             raise ValueError(
                 f"{type(self.env).__name__} has nothing to demonstrate with. Give it a method "
-                "`expert(self, carry, obs, key)`, or a `demonstrator`."
+                "`expert(self, carry, obs, key)`, or a `demonstrator`. A command also takes --policy random."
             )
         noise, shape = np.asarray(self.action_noise), self.env.action_space.shape
         if noise.dtype.kind not in "iuf" or noise.shape not in ((), shape) or not ((noise >= 0) & (noise < 1e30)).all():

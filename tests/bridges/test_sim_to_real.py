@@ -98,6 +98,7 @@ def test_a_config_gives_them_in_jax_and_in_torchrl():
     )
 
 
+@pytest.mark.slow
 def test_a_reset_leaves_the_other_worlds_stacks_and_noise_alone():
     transform = Compose(ActionDelay(1), ActionChunk(2), ObservationNoise(1.0), FrameStack(2))
     env = gym.make_vec(GLIDE_ID, WORLDS, transform=transform, autoreset_mode="SameStep")

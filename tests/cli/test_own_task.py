@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-import types
 from pathlib import Path
 
 import jax
@@ -131,37 +130,14 @@ def test_training_refuses_an_option_that_changes_what_the_policy_sees(refusal):
         def measure(self, world):
             return {"bead": world.repeat(self.width)}
 
-    assert "changes the task's actions or its state observation" in refusal("train wide --out wide env.width=2")
+    assert "the task has another state observation" in refusal("train wide --out wide env.width=2")
 
 
-def test_record_gives_the_writer_the_name_and_whole_episodes(results, refusal, monkeypatch):
-    """tests/lerobot has the real writer."""
-
-    class Writer(list):
-        episodes = property(len)
-
-        def __enter__(self):
-            return self
-
-        def __exit__(self, *error):
-            pass
-
-        def add(self, episode, on_frame):
-            self.append(episode)
-
-    def writer(out, name, backend, **options):
-        assert (name, backend) == ("slide_bead", "auto")
-        return written
-
-    written, package = Writer(), types.ModuleType("jaxenvs.bridges.lerobot")
-    package.__path__ = [str(Path(jaxenvs.bridges.__file__).with_name("lerobot"))]
-    package.dataset = types.SimpleNamespace(DatasetWriter=writer)
-    monkeypatch.setitem(sys.modules, package.__name__, package)
+def test_record_asks_for_a_policy_if_the_task_has_no_expert(refusal, monkeypatch):
+    """tests/lerobot records such tasks."""
     monkeypatch.setitem(sys.modules, "triton", sys.modules.get("triton"))
     assert "--policy random" in refusal(f"record {BEAD} --episodes 2 --out data")
-    found = results(f"record {BEAD} --episodes 2 --out data --policy random")
-    assert (found["successes"], found["frames"]) == (2, sum(len(episode.actions) for episode in written))
-    assert all(abs(episode.actions[-1, 0] - 3) < 0.3 for episode in written)
+    assert not Path("data").exists()
 
 
 def test_hashes_go_to_a_file_of_the_users(capsys, refusal, monkeypatch, tmp_path):

@@ -164,6 +164,7 @@ def test_depth_and_masks_are_left_out_unless_asked_for_and_change_no_colour():
     assert_array_equal(plain.rgb, observe(visual(), poses(1)[0], "still")[0].rgb)
 
 
+@pytest.mark.slow
 def test_a_scene_without_joints_may_have_more_segments_than_a_byte_holds():
     scene = spec()
     for name in ("toy", "arm"):

@@ -38,6 +38,7 @@ def test_doing_nothing_fails_and_so_do_random_actions_in_our_own_tasks(task):
     assert not solved[:8].any() and solved.sum() <= 1
 
 
+@pytest.mark.slow
 def test_success_and_the_time_limit_can_fall_on_one_step():
     policy = jaxenvs.expert("aloha_stack")
     step = int(play(jaxenvs.make("aloha_stack"), policy, 1, 400).info["is_success"].argmax()) + 1

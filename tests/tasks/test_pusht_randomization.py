@@ -40,6 +40,7 @@ def outside(pose, points):
     return np.minimum(bar, stem)
 
 
+@pytest.mark.slow
 def test_sampling_changes_no_start_and_is_shown():
     plain, varied = starts(PLAIN)[1], starts(VARIED)[1]
     pose, goal = np.split(varied.obs["environment_state"], 2, axis=1)

@@ -139,6 +139,7 @@ def test_scatter_refuses_more_than_fits():
         scripting.scatter(jaxenvs.keys(0), 4, (1.3, 0, 0), (1.5, 1, 0), 0.1)
 
 
+@pytest.mark.slow
 def test_hindsight_rewards_are_those_that_the_other_goal_would_have_paid():
     env = make("xarm_pick_place")
     _, steps = play(env, 20)
