@@ -11,7 +11,7 @@ from jaxenvs.tasks.base import Task
 
 def own_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the options that not every task has, such as `control`. They are valid whatever the `obs_type`."""
-    common = {field.name for field in dataclasses.fields(Task)} | {"randomize"}
+    common = {field.name for field in dataclasses.fields(Task)}
     return {name: value for name, value in options.items() if name not in common}
 
 

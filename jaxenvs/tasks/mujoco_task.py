@@ -39,9 +39,14 @@ class MujocoTask(Task):
         lambda self: tuple(name for name in QUANTITIES if name != "size" or not self.camera_names)
     )
 
+    @property
+    def resizes(self) -> bool:
+        """Whether `randomize` has "size"."""
+        return "size" in dict(self.randomize)
+
     def _check_complete(self) -> None:
         super()._check_complete()
-        if "size" in dict(self.randomize):
+        if self.resizes:
             resizing.check(self.scene.model)
 
     @property
@@ -87,7 +92,7 @@ class MujocoTask(Task):
         return _with_physics(world, moved)
 
     def _ready(self, world: World) -> World:
-        return world if self.has_sensed_starts and "size" not in dict(self.randomize) else self.sensed(world)
+        return world if self.has_sensed_starts and not self.resizes else self.sensed(world)
 
     def describe(self, world: World) -> dict[str, jax.Array]:
         return {f"{name}_scale": scale for name, scale in _physics_of(world).scales.items()}

@@ -77,11 +77,6 @@ class RobotTask(RobotScene):
         return parts | {name: world.memory[name] for name in self.memory}
 
     @property
-    def resizes(self) -> bool:
-        """Whether `randomize` has "size"."""
-        return "size" in dict(self.randomize)
-
-    @property
     def size_range(self) -> tuple[float, float]:
         """The least and the greatest factor on the objects' size."""
         return dict(self.randomize).get("size", (1, 1))
